@@ -1,0 +1,77 @@
+import {
+  closeSync,
+  fsyncSync,
+  linkSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { errorCode } from '../domain/errors.js';
+
+export interface WriteOptions {
+  /** Flush to the disk first, so that the file survives a power cut. On by default. */
+  durable?: boolean;
+}
+
+/** Writes beside `path` and then publishes, so that no reader sees half a file. Scratch names start with a dot. */
+function throughScratch(
+  path: string,
+  text: string,
+  { durable = true }: WriteOptions,
+  publish: (scratch: string) => void,
+): void {
+  const scratch = join(dirname(path), `.${basename(path)}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`);
+  const descriptor = openSync(scratch, 'wx');
+  try {
+    writeFileSync(descriptor, text);
+    if (durable) fsyncSync(descriptor);
+    publish(scratch);
+  } finally {
+    closeSync(descriptor);
+    rmSync(scratch, { force: true });
+  }
+}
+
+export function replaceFile(path: string, text: string, options: WriteOptions = {}): void {
+  throughScratch(path, text, options, (scratch) => renameSync(scratch, path));
+}
+
+/** Creates `path` whole, or returns false if it exists. Of several processes, exactly one succeeds. */
+export function createFile(path: string, text: string, options: WriteOptions = {}): boolean {
+  try {
+    throughScratch(path, text, options, (scratch) => linkSync(scratch, path));
+    return true;
+  } catch (error) {
+    if (errorCode(error) === 'EEXIST') return false;
+    throw error;
+  }
+}
+
+function unlessAbsent<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+export const readText = (path: string): string | undefined => unlessAbsent(() => readFileSync(path, 'utf8'));
+
+/** The names in a folder, without hidden and scratch files. */
+export const listFolder = (path: string): string[] =>
+  (unlessAbsent(() => readdirSync(path)) ?? []).filter((name) => !name.startsWith('.'));
+
+/** Reads a private file that only Smith writes. A damaged one counts as absent. */
+export function readOwnJson<T>(path: string): T | undefined {
+  const text = readText(path);
+  try {
+    return text === undefined ? undefined : (JSON.parse(text) as T);
+  } catch {
+    return undefined;
+  }
+}

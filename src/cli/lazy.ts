@@ -1,0 +1,15 @@
+import type { Command } from 'commander';
+import type { ExitCode } from '../domain/errors.js';
+
+/** A command takes its flags and then its arguments, and returns its exit code. It never exits by itself. */
+interface CommandModule {
+  default: (options: never, ...args: never[]) => ExitCode | Promise<ExitCode>;
+}
+
+/** An action that loads its command only when it is called, which keeps `abort` and `status` quick to start. */
+export function lazy(load: () => Promise<CommandModule>): (this: Command) => Promise<void> {
+  return async function (this: Command): Promise<void> {
+    const { default: run } = await load();
+    process.exitCode = await run(this.optsWithGlobals() as never, ...(this.processedArgs as never[]));
+  };
+}

@@ -1,0 +1,108 @@
+export type Env = 'staging' | 'prod';
+export type BlastRadius = 'trivial' | 'low' | 'medium' | 'high';
+export type Weekday = 'mon' | 'tue' | 'wed' | 'thu' | 'fri' | 'sat' | 'sun';
+
+export interface Action {
+  name: string;
+  run: string[];
+  timeout_seconds?: number;
+  /** Names of the variables that the action is given. */
+  env: string[];
+}
+
+/** A probe's or alert source's settings, as plain JSON. Only its adapter knows the other keys. */
+export interface SourceSpec {
+  type: string;
+  [key: string]: unknown;
+}
+
+/** A name stands for that entry of the target's `snapshot_source`. */
+export type ProbeSpec = string | SourceSpec;
+
+export interface BusinessHours {
+  days: Weekday[];
+  /** HH:MM. */
+  start: string;
+  end: string;
+}
+
+/** The part of a definition that is safe to show, record and put in Temporal's history. */
+export interface TargetSettings {
+  id: string;
+  system: string;
+  env: Env;
+  enabled: boolean;
+  owner: string;
+  owner_signoff: boolean;
+  hypothesis: string;
+  blast_radius: BlastRadius;
+  expects_failover: boolean;
+  detect_sla_seconds: number;
+  alert_sla_seconds: number;
+  max_duration_seconds: number;
+  staging_twin?: string;
+  baseline_samples: number;
+  poll_interval_seconds: number;
+  service_poll_interval_seconds: number;
+  abort_threshold: 'degraded' | 'down';
+  failover_tolerance_seconds: number;
+  late_grace_seconds: number;
+  min_hold_seconds: number;
+  restore_timeout_seconds: number;
+  failsafe_seconds: number;
+  host_independent: boolean;
+  max_sample_age_seconds: number;
+  cooldown_seconds: number;
+  business_hours_only: boolean;
+  timezone: string;
+  business_hours: BusinessHours;
+  approval_timeout_seconds: number;
+  /** Absent means anyone. */
+  approvers?: string[];
+  staging_pass_max_age_days?: number;
+  project: string;
+  network_path: boolean;
+  attested_control?: string;
+  schedule?: { cron: string; timezone: string };
+  retest_days: number;
+}
+
+/** A registry entry with every default filled in. It holds addresses and command lines, so it stays on the worker. */
+export interface Target extends TargetSettings {
+  inject: Action;
+  restore: Action;
+  fault_check?: Action;
+  snapshot_source?: SourceSpec;
+  probe: ProbeSpec;
+  service_probe: ProbeSpec;
+  must_deny?: SourceSpec;
+  alert_source: SourceSpec[];
+}
+
+/** A target with each action and source reduced to its name. */
+export interface TargetCard extends TargetSettings {
+  inject_action: string;
+  restore_action: string;
+  fault_check_action: string | null;
+  probe_type: string;
+  service_probe_type: string;
+  must_deny_type: string | null;
+  alert_sources: string[];
+}
+
+const probeType = (probe: ProbeSpec): string => (typeof probe === 'string' ? 'snapshot' : probe.type);
+
+export function cardOf(target: Target): TargetCard {
+  const { inject, restore, fault_check, snapshot_source, probe, service_probe, must_deny, alert_source, ...settings } =
+    target;
+  return {
+    ...settings,
+    inject_action: inject.name,
+    restore_action: restore.name,
+    fault_check_action: fault_check?.name ?? null,
+    probe_type: probeType(probe),
+    service_probe_type: probeType(service_probe),
+    must_deny_type: must_deny?.type ?? null,
+    alert_sources: alert_source.map((source) => source.type),
+  };
+}
