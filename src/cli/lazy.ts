@@ -10,6 +10,6 @@ interface CommandModule {
 export function lazy(load: () => Promise<CommandModule>): (this: Command) => Promise<void> {
   return async function (this: Command): Promise<void> {
     const { default: run } = await load();
-    process.exitCode = await run(this.optsWithGlobals() as never, ...(this.processedArgs as never[]));
+    process.exitCode = await run(this.optsWithGlobals<never>(), ...(this.processedArgs as never[]));
   };
 }

@@ -1,0 +1,69 @@
+import type { Sample, Unknown } from './readings.js';
+import type { Span } from './timeline.js';
+
+/** This many unknown or unreadable answers in a row, and the source counts as lost. */
+export const LOST_AFTER_READS = 3;
+
+/** One answer from a source, and when it was asked for and given. */
+export interface Read<T> {
+  value: T;
+  startedAt: number;
+  endedAt: number;
+}
+
+/** Evidence counts from when Smith asked for it, and never from before it existed. */
+export const countsFrom = (read: Read<unknown>, ownTime: number | null): number =>
+  Math.max(read.startedAt, Math.min(ownTime ?? read.endedAt, read.endedAt));
+
+export const isTurned = (span: Span): boolean => span.status === 'degraded' || span.status === 'down';
+
+export const lostOracle = (spans: Span[]): Unknown | undefined =>
+  spans.find((span) => span.reads >= LOST_AFTER_READS && span.unknown)?.unknown;
+
+/** Folds one probe's reads into spans, so that a timeline grows with changes and not with time. */
+export class SpanLog {
+  private newest: { sampledAt: number; firstReadAt: number } | undefined;
+
+  /** With `slowUpIsPause`, the wait for an `up` counts as time in which Smith saw nothing. */
+  constructor(
+    readonly spans: Span[],
+    private readonly injectAt: number,
+    private readonly slowUpIsPause: boolean,
+  ) {}
+
+  add(read: Read<Sample>): void {
+    const sample = read.value;
+    const sampledAt = sample.status === 'unknown' ? null : sample.sampledAt;
+    let span = this.spans.at(-1);
+    if (span?.status === sample.status && this.isFresh(span.sampled_from) === this.isFresh(sampledAt)) {
+      const blindUntil = this.slowUpIsPause && sample.status === 'up' ? read.endedAt : read.startedAt;
+      span.longest_pause_ms = Math.max(span.longest_pause_ms, blindUntil - span.to);
+    } else {
+      span = {
+        status: sample.status,
+        from: countsFrom(read, sampledAt),
+        to: read.endedAt,
+        sampled_from: sampledAt,
+        sampled_to: sampledAt,
+        reads: 0,
+        longest_pause_ms: 0,
+        longest_repeat_ms: 0,
+      };
+      this.spans.push(span);
+    }
+    span.to = read.endedAt;
+    span.sampled_to = sampledAt;
+    span.reads += 1;
+    if (sample.status === 'unknown') span.unknown = { cause: sample.cause, detail: sample.detail };
+    else span.longest_repeat_ms = Math.max(span.longest_repeat_ms, this.repeatedFor(sample.sampledAt, read.endedAt));
+  }
+
+  private isFresh(sampledAt: number | null): boolean {
+    return sampledAt !== null && sampledAt >= this.injectAt;
+  }
+
+  private repeatedFor(sampledAt: number, now: number): number {
+    if (!this.newest || sampledAt > this.newest.sampledAt) this.newest = { sampledAt, firstReadAt: now };
+    return now - this.newest.firstReadAt;
+  }
+}
