@@ -1,0 +1,16 @@
+# Prometheus, on 127.0.0.1:9090. The intervals are far shorter than is usual, so that an experiment takes seconds.
+global:
+  scrape_interval: 1s
+  evaluation_interval: 1s
+
+rule_files: [rules.yml]
+
+scrape_configs:
+  - job_name: haproxy
+    static_configs:
+      - targets: ['127.0.0.1:8404']
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: ['127.0.0.1:9093']

@@ -1,0 +1,42 @@
+import { once } from 'node:events';
+import { SmithError } from '../../src/domain/errors.js';
+import type { Lab } from './lab.js';
+
+function instructions(lab: Lab, suggestions: string[]): string {
+  return [
+    'The lab is ready.',
+    '',
+    `  Registry      ${lab.root}/review-resilience/smith/registry.yaml`,
+    `  Prometheus    ${lab.prometheusUrl}/alerts`,
+    `  Alertmanager  ${lab.alertmanagerUrl}`,
+    '',
+    'In another terminal, in this folder:',
+    '',
+    `  export SMITH_ROOT=${lab.root}`,
+    ...suggestions.map((line) => `  npx smith ${line}`),
+    '',
+    'Ctrl-C stops the lab and removes its root, with the records in it.',
+  ].join('\n');
+}
+
+/** Keeps a lab running until Ctrl-C. `suggestions` are arguments for `smith`. */
+export async function runInForeground(
+  startLab: (signal: AbortSignal) => Promise<Lab>,
+  suggestions: string[],
+): Promise<void> {
+  const interruption = new AbortController();
+  const interrupted = once(interruption.signal, 'abort');
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interruption.abort());
+  try {
+    console.error('Starting the lab. Prometheus takes about six seconds to make its first sample…');
+    const lab = await startLab(interruption.signal);
+    console.log(instructions(lab, suggestions));
+    await interrupted;
+    await lab.stop();
+    console.error('\nThe lab is stopped and removed.');
+  } catch (error) {
+    if (error instanceof Error && error.name === 'AbortError') return;
+    console.error(error instanceof SmithError ? error.message : error);
+    process.exitCode = 1;
+  }
+}

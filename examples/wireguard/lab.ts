@@ -1,0 +1,10 @@
+import { SmithError } from '../../src/domain/errors.js';
+import { type Lab, startExample } from '../lab/lab.js';
+
+export async function startLab(signal?: AbortSignal): Promise<Lab> {
+  if (process.platform !== 'linux' || process.getuid?.() !== 0) {
+    throw new SmithError('This lab makes network namespaces, so it needs root on Linux.');
+  }
+  const programs = { 'wireguard-go': 'wireguard-go', wg: 'wireguard-tools', ip: 'iproute2', curl: 'curl' };
+  return startExample({ folder: new URL('.', import.meta.url), programs }, signal);
+}
