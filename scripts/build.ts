@@ -7,7 +7,7 @@ rmSync('dist', { recursive: true, force: true });
 
 // One bundle, split at each lazy import, so that a command loads only what it uses.
 await build({
-  entryPoints: { smith: 'src/cli/main.ts' },
+  entryPoints: { smith: 'src/cli/main.ts', 'demo-service': 'src/demo/service/main.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,

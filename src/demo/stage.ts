@@ -1,0 +1,91 @@
+import { type ChildProcess, spawn, type StdioOptions } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { freePort } from '../adapters/ports.js';
+import { identify } from '../adapters/processes.js';
+import { rootAt } from '../adapters/root.js';
+import { SmithError } from '../domain/errors.js';
+import { registryFor } from './experiments.js';
+import { killPart, startPart, untilStarted } from './service/control.js';
+import { ask, NODES, type Plan, PLAN_FILE, SNAPSHOT_FILE, urlOf } from './service/plan.js';
+
+const SMITH_SCRIPT = fileURLToPath(new URL('smith.js', import.meta.url));
+/** Nothing else is passed on, so the demo cannot reach the user's own Temporal, Slack or root. */
+const INHERITED = ['PATH', 'TERM', 'NO_COLOR', 'LANG', 'TZ', 'USER', 'SMITH_DEBUG'];
+
+/** A scratch root with the demo's service and an engine, on which the real `smith` is run. */
+export class Stage {
+  readonly root = rootAt(mkdtempSync(join(tmpdir(), 'smith-demo-')));
+  private stopEngine?: () => Promise<unknown>;
+
+  constructor(private readonly temporalProgram: string) {}
+
+  private spawnSmith(args: string[], stdio: StdioOptions): ChildProcess {
+    const env = {
+      ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])),
+      // Temporal's profiles are found through HOME.
+      HOME: this.root.dir,
+      TMPDIR: this.root.dir,
+      SMITH_ROOT: this.root.dir,
+      SMITH_TEMPORAL_CLI: this.temporalProgram,
+    };
+    // Detached, so that a Ctrl-C reaches it only when the demo passes it on, and only once.
+    return spawn(process.execPath, [SMITH_SCRIPT, ...args], { cwd: this.root.dir, env, stdio, detached: true });
+  }
+
+  async startService(): Promise<void> {
+    const { home, registry } = this.root;
+    const plan: Plan = {
+      ports: { 'node-a': await freePort(), 'node-b': await freePort(), balancer: await freePort() },
+      owner: identify(process.pid),
+    };
+    mkdirSync(home, { recursive: true });
+    writeFileSync(join(home, PLAN_FILE), JSON.stringify(plan));
+    writeFileSync(registry, JSON.stringify(registryFor(plan), null, 2));
+    const servers = [...NODES, 'balancer'] as const;
+    for (const name of servers) startPart(home, name);
+    for (const name of servers) await untilStarted(name, async () => (await ask(urlOf(plan, name))) === 200);
+    startPart(home, 'monitor');
+    await untilStarted('monitor', () => existsSync(join(home, SNAPSHOT_FILE)));
+  }
+
+  async startEngine(): Promise<void> {
+    const args = ['up', '--port', `${await freePort()}`, '--ui-port', `${await freePort()}`];
+    const engine = this.spawnSmith(args, ['ignore', 'pipe', 'pipe']);
+    const exited = once(engine, 'exit');
+    this.stopEngine = () => {
+      engine.kill('SIGTERM');
+      return exited;
+    };
+    let output = '';
+    const ready = new Promise<boolean>((resolve) => {
+      const hear = (chunk: Buffer): void => {
+        output += chunk.toString();
+        if (/\bready\b/i.test(output)) resolve(true);
+      };
+      engine.stdout?.on('data', hear);
+      engine.stderr?.on('data', hear);
+      engine.once('close', () => resolve(false));
+    });
+    if (!(await ready)) throw new SmithError(`The demo's engine did not start. ${output.trim().split('\n').at(-1)}`);
+  }
+
+  /** Runs a command to its end and gives its exit code. An abort is passed on as one Ctrl-C. */
+  async smith(args: string[], stdio: StdioOptions, signal: AbortSignal): Promise<number | null> {
+    const child = this.spawnSmith(args, stdio);
+    const interrupt = (): void => void child.kill('SIGINT');
+    signal.addEventListener('abort', interrupt);
+    await once(child, 'exit');
+    signal.removeEventListener('abort', interrupt);
+    return child.exitCode;
+  }
+
+  async clear(): Promise<void> {
+    await this.stopEngine?.();
+    for (const name of [...NODES, 'balancer', 'monitor']) killPart(this.root.home, name);
+    rmSync(this.root.dir, { recursive: true, force: true, maxRetries: 5 });
+  }
+}
