@@ -1,0 +1,86 @@
+import type * as z from 'zod';
+import { Unreadable } from '../unreadable.js';
+import { resolveEndpoint, type ServiceDefaults } from './endpoint.js';
+import { send, type Reply, type Request } from './request.js';
+import type { EndpointSettings } from './settings.js';
+import { deadlineIn } from './socket.js';
+
+const TIMEOUT_SECONDS = 10;
+/** A longer wait is cut to this, so that one odd header cannot blind a worker for good. */
+const LONGEST_WAIT_MS = 300_000;
+
+export interface Call {
+  query?: [name: string, value: string][];
+  json?: unknown;
+  form?: Record<string, string>;
+  headers?: Record<string, string>;
+  /** Statuses besides 200 whose body the caller wants. */
+  accept?: number[];
+}
+
+/** The calls of one read. They share one deadline, however many pages there are. */
+export interface Api {
+  fetch(path: string, call?: Call): Promise<Reply>;
+  json<T>(path: string, shape: z.ZodType<T>, call?: Call): Promise<T>;
+}
+
+/** When each rate-limited address may be asked again. It outlives a read, as the service's limit does. */
+const limitedUntil = new Map<string, number>();
+
+function waitMsFrom({ headers }: Reply): number {
+  const stated = String(headers['retry-after'] ?? headers['ratelimit-reset'] ?? headers['x-ratelimit-reset']);
+  const waitMs = /^[\d.]+$/.test(stated) ? Number(stated) * 1000 : Date.parse(stated) - Date.now();
+  return Math.min(waitMs || 0, LONGEST_WAIT_MS);
+}
+
+function refusal(status: number): Unreadable {
+  const hints: Record<number, string> = {
+    400: 'check the query',
+    401: 'check the credentials',
+    403: 'check what the credentials may read',
+    404: 'check the address',
+    407: 'give the proxy its credentials in proxy_env',
+    429: 'its rate limit was reached, so poll less often',
+  };
+  const hint = status >= 300 && status < 400 ? 'Smith follows no redirect, so give the final address' : hints[status];
+  return new Unreadable(`answered HTTP ${status}${hint ? `; ${hint}` : ''}`);
+}
+
+function requestFor({ json, form, headers }: Call): Request {
+  const type = form ? 'application/x-www-form-urlencoded' : 'application/json';
+  const body = form ? new URLSearchParams(form).toString() : (JSON.stringify(json) as string | undefined);
+  return { body, headers: { accept: 'application/json', ...(body && { 'content-type': type }), ...headers } };
+}
+
+function urlFor(base: URL, path: string, { query = [] }: Call): URL {
+  const url = new URL(base);
+  if (path) url.pathname = url.pathname.replace(/\/+$/, '') + path;
+  for (const [name, value] of query) url.searchParams.append(name, value);
+  return url;
+}
+
+function parseReply<T>(reply: Reply, shape: z.ZodType<T>): T {
+  try {
+    return shape.parse(JSON.parse(new TextDecoder().decode(reply.body)));
+  } catch {
+    if (reply.status !== 200) throw refusal(reply.status);
+    throw new Unreadable('gave a reply that is not in the form of its API; check the address');
+  }
+}
+
+export async function openApi(settings: EndpointSettings, home: string, service?: ServiceDefaults): Promise<Api> {
+  const deadline = deadlineIn(settings.timeout_seconds ?? TIMEOUT_SECONDS);
+  const endpoint = await resolveEndpoint(settings, home, service);
+
+  async function fetch(path: string, call: Call = {}): Promise<Reply> {
+    const url = urlFor(endpoint.url, path, call);
+    const limit = url.origin + url.pathname;
+    if (Date.now() < (limitedUntil.get(limit) ?? 0)) throw refusal(429);
+    const reply = await send({ ...endpoint, url }, requestFor(call), deadline);
+    if (reply.status === 429) limitedUntil.set(limit, Date.now() + waitMsFrom(reply));
+    if (reply.status === 200 || call.accept?.includes(reply.status)) return reply;
+    throw refusal(reply.status);
+  }
+
+  return { fetch, json: async (path, shape, call) => parseReply(await fetch(path, call), shape) };
+}

@@ -1,0 +1,58 @@
+import { spawn } from 'node:child_process';
+import * as z from 'zod';
+import { errorCode } from '../../domain/errors.js';
+import { MAX_BYTES } from '../config/decode.js';
+import { argv, duration, envName } from '../config/fields.js';
+import { minimalEnvironment } from '../environment.js';
+import { identify, signalGroup } from '../processes.js';
+import { tooLarge, Unreadable } from '../unreadable.js';
+
+export const commandFields = {
+  run: argv(),
+  env: z.array(envName()).optional(),
+  timeout_seconds: duration().optional(),
+};
+
+export type CommandSettings = z.output<z.ZodObject<typeof commandFields>>;
+
+export interface Ending {
+  exit: number | 'signal' | 'timeout';
+  output: Buffer;
+}
+
+/** Runs a program with no shell, in a process group of its own that does not outlive it. */
+export function runCommand(settings: CommandSettings, home: string, defaultSeconds: number): Promise<Ending> {
+  const { run, env = [], timeout_seconds = defaultSeconds } = settings;
+  return new Promise((resolve, reject) => {
+    const child = spawn(run[0] ?? '', run.slice(1), {
+      cwd: home,
+      env: minimalEnvironment(env),
+      stdio: ['ignore', 'pipe', 'ignore'],
+      detached: true,
+    });
+    child.on('error', (error) => {
+      reject(new Unreadable(`has a program that could not be started (${errorCode(error) ?? 'no code'})`));
+    });
+    if (child.pid === undefined) return;
+
+    const leader = identify(child.pid);
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const finish = (exit: Ending['exit'] | Unreadable): void => {
+      clearTimeout(timer);
+      signalGroup(leader, 'SIGKILL');
+      child.stdout.destroy();
+      if (exit instanceof Unreadable) reject(exit);
+      else resolve({ exit, output: Buffer.concat(chunks) });
+    };
+    const timer = setTimeout(finish, timeout_seconds * 1000, 'timeout');
+    child.stdout.on('data', (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > MAX_BYTES) finish(tooLarge());
+      else chunks.push(chunk);
+    });
+    // A child left in the background would hold the pipe open.
+    child.on('exit', () => signalGroup(leader, 'SIGKILL'));
+    child.on('close', (code) => finish(code ?? 'signal'));
+  });
+}

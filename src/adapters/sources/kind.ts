@@ -1,0 +1,34 @@
+import type * as z from 'zod';
+import type { Sample, SeenAlert } from '../../domain/readings.js';
+import type { SourceSpec, Target } from '../../domain/target.js';
+
+// A kind of source is a schema and a function that reads. The function throws when it cannot tell, and `openSources`
+// turns that into `unknown`. Defaults are applied when reading, so that a new one never changes a definition's hash.
+
+export interface Context {
+  target: Target;
+  /** The folder of relative paths and commands. */
+  home: string;
+}
+
+export type KnownSample = Exclude<Sample, { status: 'unknown' }>;
+
+export type KindSchema<Spec = SourceSpec> = z.ZodType<Spec> & { shape: { type: z.ZodLiteral<string> } };
+
+export interface ProbeKind<Spec = SourceSpec> {
+  schema: KindSchema<Spec>;
+  read(spec: Spec, context: Context): Promise<KnownSample>;
+}
+
+export interface AlertKind<Spec = SourceSpec> {
+  schema: KindSchema<Spec>;
+  /** Whether an alert here reached people, and did not only fire. */
+  showsDelivery: boolean;
+  read(spec: Spec, context: Context, sinceMs: number): Promise<SeenAlert[]>;
+  /** For `smith doctor`: why this source, though it can be read, cannot work for the target. */
+  warnings?(spec: Spec, context: Context): Promise<string[]>;
+}
+
+// These two only infer the type of `spec` from the schema.
+export const probeKind = <Spec>(kind: ProbeKind<Spec>): ProbeKind<Spec> => kind;
+export const alertKind = <Spec>(kind: AlertKind<Spec>): AlertKind<Spec> => kind;

@@ -1,0 +1,53 @@
+import { decodeText } from '../config/decode.js';
+import { Unreadable } from '../unreadable.js';
+import { isFields, type Fields } from './matching.js';
+
+/** What a file looks like while it is being written in place. */
+export class Incomplete extends Unreadable {}
+
+const KEY_OR_BRACE = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]/g;
+
+/** JSON.parse keeps the last of two equal keys in silence. */
+function refuseRepeatedKeys(json: string): void {
+  const open: Set<string>[] = [];
+  for (const { 0: token, 1: quoted = '', 2: colon, index } of json.matchAll(KEY_OR_BRACE)) {
+    if (token === '{') open.push(new Set());
+    if (token === '}') open.pop();
+    if (!colon) continue;
+    const key = quoted.includes('\\') ? (JSON.parse(quoted) as string) : quoted.slice(1, -1);
+    if (open.at(-1)?.has(key)) {
+      throw new Unreadable(`gave JSON that repeats a key, on line ${json.slice(0, index).split('\n').length}`);
+    }
+    open.at(-1)?.add(key);
+  }
+}
+
+export function parseSnapshotJson(bytes: Buffer): unknown {
+  let json: string | undefined;
+  let document: unknown;
+  try {
+    json = decodeText(bytes);
+    document = JSON.parse(json);
+  } catch {
+    if (json === undefined) throw new Incomplete('gave bytes that are not text in UTF-8 or UTF-16');
+    throw new Incomplete(json.trim() ? 'gave text that is not valid JSON' : 'is empty');
+  }
+  refuseRepeatedKeys(json);
+  return document;
+}
+
+const plain = (key: string): string => key.replace(/[\s_-]/g, '').toLowerCase();
+
+/** One of the format's own keys, however it is spelled: `checked_at`, `checkedAt` or `CheckedAt`. */
+export function field(fields: Fields, name: string): unknown {
+  const keys = Object.keys(fields).filter((key) => plain(key) === plain(name));
+  if (keys.length > 1) throw new Unreadable(`gave ${name} twice, in different spellings`);
+  return keys[0] === undefined ? undefined : (fields[keys[0]] ?? undefined);
+}
+
+export const word = (value: unknown): string => (typeof value === 'string' ? value.trim().toLowerCase() : '');
+
+export function requireFields(value: unknown, what: string): Fields {
+  if (isFields(value)) return value;
+  throw new Unreadable(`gave ${what} that is not a JSON object`);
+}
