@@ -1,0 +1,119 @@
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join, resolve } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { startLab } from '../../examples/wireguard/lab.js';
+import { freePort } from '../../src/adapters/ports.js';
+import { findProgram, has, hasNamespaces } from '../support/programs.js';
+import { until } from '../support/wait.js';
+
+const home = mkdtempSync(join(tmpdir(), 'smith-recipes-'));
+afterAll(() => rmSync(home, { recursive: true }));
+
+const recipe = (name: string) => resolve('examples/recipes', name);
+
+function act([program, ...args]: string[], ttlSeconds = 600) {
+  const env = { PATH: process.env.PATH, HOME: home, SMITH_FAULT_TTL_SECONDS: `${ttlSeconds}` };
+  return spawnSync(program, args, { env, stdio: 'ignore' }).status;
+}
+
+const answers = (url: string) =>
+  fetch(url, { signal: AbortSignal.timeout(1500) }).then(
+    (response) => response.ok,
+    () => false,
+  );
+
+/** The promises that every recipe keeps, judged by what a user of the service at `url` sees. */
+function keepsTheRules(command: (verb: string) => string[], url: () => string, { hasCheck = true } = {}) {
+  test('restore is safe before inject and twice after it, and disarms the expiry', async () => {
+    expect(act(command('restore'))).toBe(0);
+    await until('the service', () => answers(url()));
+    expect(act(command('inject'))).toBe(0);
+    expect(await answers(url())).toBe(false);
+    if (hasCheck) expect(act(command('check'))).toBe(0);
+    expect([act(command('restore')), act(command('restore'))]).toEqual([0, 0]);
+    await until('the service to be back', () => answers(url()));
+    if (hasCheck) expect(act(command('check'))).toBe(1);
+    expect(readdirSync(home).filter((name) => name.startsWith('.smith-timer'))).toEqual([]);
+  });
+
+  test('the fault expires with no restore', async () => {
+    expect(act(command('inject'), 1.5)).toBe(0);
+    await until('the fault to expire', () => answers(url()));
+  });
+}
+
+describe.skipIf(!has('haproxy', 'socat', 'setsid', 'ps'))('on a real HAProxy', () => {
+  const socket = join(home, 'admin.sock');
+  const pidFile = join(home, 'haproxy.pid');
+  let url: string;
+
+  beforeAll(async () => {
+    const [front, back] = [await freePort(), await freePort()];
+    url = `http://127.0.0.1:${front}/`;
+    const config = `global
+      stats socket ${socket} level admin
+      maxconn 100
+    defaults
+      mode http
+    listen web
+      bind 127.0.0.1:${front}
+      server b 127.0.0.1:${back}
+    frontend node
+      bind 127.0.0.1:${back}
+      http-request return status 200\n`;
+    writeFileSync(join(home, 'haproxy.cfg'), config);
+    const haproxy = spawn(findProgram('haproxy')!, ['-db', '-f', 'haproxy.cfg'], { cwd: home, stdio: 'ignore' });
+    writeFileSync(pidFile, `${haproxy.pid}`);
+    await until('HAProxy', async () => existsSync(socket) && (await answers(url)));
+    return () => void haproxy.kill('SIGKILL');
+  });
+
+  describe('the HAProxy recipe', () => {
+    keepsTheRules(
+      (verb) => [recipe('haproxy.sh'), verb, socket, 'web/b'],
+      () => url,
+      { hasCheck: false },
+    );
+
+    test('a server that HAProxy does not know is a failure', () => {
+      expect(act([recipe('haproxy.sh'), 'restore', socket, 'web/nobody'])).toBe(1);
+    });
+  });
+
+  describe('the process recipe', () => {
+    keepsTheRules(
+      (verb) => [recipe('process.sh'), verb, pidFile],
+      () => url,
+    );
+  });
+});
+
+const MESH = ['haproxy', 'prometheus', 'prometheus-alertmanager', 'wireguard-go', 'wg', 'curl', 'nft'];
+
+describe.skipIf(!hasNamespaces() || !has(...MESH))('the nftables recipe, inside a node of the mesh', () => {
+  let inWest: string[];
+  let ledgerUrl: string;
+
+  beforeAll(async () => {
+    const lab = await startLab();
+    const ip = findProgram('ip')!;
+    inWest = [ip, 'netns', 'exec', `${basename(lab.root)}-west`];
+    ledgerUrl = lab.url(8081);
+    return async () => {
+      await lab.stop();
+      expect(execFileSync(ip, ['netns', 'list']).toString()).not.toContain(basename(lab.root));
+    };
+  });
+
+  describe.each([
+    ["a service's port", 'tcp', '80'],
+    ["WireGuard's port", 'udp', '51820'],
+  ])('on %s', (_, protocol, port) => {
+    keepsTheRules(
+      (verb) => [...inWest, recipe('nftables.sh'), verb, protocol, port],
+      () => ledgerUrl,
+    );
+  });
+});
