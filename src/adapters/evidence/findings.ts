@@ -1,0 +1,89 @@
+import { mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse, stringify } from 'yaml';
+import type { Damage } from '../../domain/audit.js';
+import type { FiledFinding, Finding } from '../../domain/finding.js';
+import { escapeMarkdown } from '../../domain/markup.js';
+import { oneLine } from '../../domain/text.js';
+import { createFile, listFolder } from '../files.js';
+import { fromRoot, type Root } from '../root.js';
+import { asWritten } from './digest.js';
+
+const SUBJECT = 'resilience:';
+
+function frontMatter(finding: Finding): string {
+  const fields = {
+    schema_version: 1,
+    id: finding.id,
+    agent: 'smith',
+    timestamp: finding.timestamp,
+    severity: finding.severity,
+    domain: '7 — Security Operations',
+    subject: SUBJECT + finding.target,
+    owner: oneLine(finding.owner),
+    status: 'open',
+    evidence: [{ system: 'smith-run-record', url: finding.evidence.url, note: oneLine(finding.evidence.note) }],
+    suggested_next: finding.suggested_next,
+  };
+  // Quotes whatever an older parser would take for a date or a boolean.
+  return stringify(fields, { compat: 'yaml-1.1', lineWidth: 0 });
+}
+
+function body({ what, why, actions }: Finding): string {
+  const blocks = [
+    '## What',
+    escapeMarkdown(what.summary),
+    what.observations.map((sentence) => `- ${escapeMarkdown(sentence)}`).join('\n'),
+    `Hypothesis: ${escapeMarkdown(what.hypothesis)}`,
+    '## Why it matters',
+    ...why.map(escapeMarkdown),
+    '## Recommended action',
+    actions.map((action, index) => `${index + 1}. ${escapeMarkdown(action)}`).join('\n'),
+  ];
+  return blocks.join('\n\n');
+}
+
+/** Returns the path from the root. A file that is already there stays as it is, with whatever people added. */
+export function writeFinding(root: Root, finding: Finding): string {
+  mkdirSync(root.findings, { recursive: true });
+  const file = join(root.findings, `${finding.id}.md`);
+  createFile(file, `---\n${frontMatter(finding)}---\n\n${body(finding)}\n`);
+  return fromRoot(root, file);
+}
+
+function fieldsOf(file: string): Record<string, unknown> | undefined {
+  try {
+    const bytes = readFileSync(file);
+    const text = asWritten(bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8'));
+    const yaml = /^\s*--- *\n(.*?)\n--- *$/ms.exec(text)?.[1] ?? '';
+    return (parse(yaml, { schema: 'failsafe', logLevel: 'error' }) as Record<string, unknown> | null) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Smith's findings, oldest first. Other agents' files in the folder are passed over. */
+export function readFindings(root: Root): { findings: FiledFinding[]; damage: Damage[] } {
+  const folder = fromRoot(root, root.findings);
+  const findings: FiledFinding[] = [];
+  const damage: Damage[] = [];
+  for (const name of listFolder(root.findings).filter((file) => /^[\d-]{10}-smith-.*\.md$/.test(file))) {
+    const path = `${folder}/${name}`;
+    const fields = fieldsOf(join(root.findings, name));
+    const field = (key: string): string => (typeof fields?.[key] === 'string' ? fields[key].trim() : '');
+    if (!field('subject').startsWith(SUBJECT) || Number.isNaN(Date.parse(field('timestamp')))) {
+      damage.push({ path, problem: 'The front matter is not valid YAML with a subject and a timestamp.' });
+      continue;
+    }
+    findings.push({
+      id: name.slice(0, -'.md'.length),
+      path,
+      timestamp: field('timestamp'),
+      severity: field('severity').toLowerCase(),
+      target: field('subject').slice(SUBJECT.length),
+      owner: field('owner'),
+      status: field('status').toLowerCase() || 'open',
+    });
+  }
+  return { findings: findings.sort((a, b) => Date.parse(a.timestamp) - Date.parse(b.timestamp)), damage };
+}

@@ -1,0 +1,95 @@
+import { mkdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Damage } from '../../domain/audit.js';
+import { errorCode } from '../../domain/errors.js';
+import { hasTimeline, type RunRecord, type StoredRecord } from '../../domain/record.js';
+import { createFile, listFolder } from '../files.js';
+import { fromRoot, type Root } from '../root.js';
+import { asWritten, parseJson, sha256 } from './digest.js';
+import { recordFrom } from './record-shape.js';
+
+const NAME = /^\d{4}-\d\d-\d\d-([^.]+)(?:\.\d+)?\.json$/;
+const MAX_BYTES = 10_000_000;
+
+export interface RecordFile<Kind extends StoredRecord = StoredRecord> {
+  /** From the root. */
+  path: string;
+  record: Kind;
+  readonly sha256: string;
+}
+
+export interface Records {
+  /** Oldest first. */
+  records: RecordFile[];
+  damage: Damage[];
+}
+
+function readFile(file: string, path: string): RecordFile | Damage {
+  let text: string;
+  try {
+    const stats = statSync(file);
+    if (!stats.isFile()) return { path, problem: 'It is not a plain file.' };
+    if (stats.size > MAX_BYTES) return { path, problem: 'The file is over the limit of 10 MB.' };
+    text = asWritten(readFileSync(file, 'utf8'));
+  } catch (error) {
+    return { path, problem: `The file cannot be read (${errorCode(error)}).` };
+  }
+  const record = recordFrom(parseJson(text));
+  if (typeof record === 'string') return { path, problem: record };
+  return {
+    path,
+    record,
+    get sha256() {
+      return sha256(text);
+    },
+  };
+}
+
+/** A number keeps `.10.json` after `.9.json`, and both after the day's first file. */
+const serialOf = (path: string): number => Number(/\.(\d+)\.json$/.exec(path)?.[1] ?? 1);
+
+function oldestFirst(files: RecordFile[]): RecordFile[] {
+  return files
+    .map((file) => ({ file, at: Date.parse(file.record.timestamp) }))
+    .sort((a, b) => a.at - b.at || serialOf(a.file.path) - serialOf(b.file.path))
+    .map(({ file }) => file);
+}
+
+/** Every record that can be read, whether or not the audit log vouches for it: `trustedRecords` checks that. */
+export function readRecords(root: Root, { target }: { target?: string } = {}): Records {
+  const folder = fromRoot(root, root.runs);
+  const records: RecordFile[] = [];
+  const damage: Damage[] = [];
+  for (const name of listFolder(root.runs)) {
+    const named = NAME.exec(name)?.[1];
+    if (!name.endsWith('.json') || (target && named && named !== target)) continue;
+    const found = readFile(`${root.runs}/${name}`, `${folder}/${name}`);
+    if ('problem' in found) damage.push(found);
+    else if (named && named !== found.record.target) {
+      damage.push({ path: found.path, problem: 'The record is of another target than its file is named for.' });
+    } else if (!target || found.record.target === target) records.push(found);
+  }
+  return { records: oldestFirst(records), damage };
+}
+
+const isOfRun = (found: RecordFile | Damage, runId: string): found is RecordFile<RunRecord> =>
+  'record' in found && hasTimeline(found.record) && found.record.run_id === runId;
+
+/** Stores a run's one record. If the run already has one, that is returned and stays as it is. */
+export function writeRecord(root: Root, record: RunRecord): RecordFile<RunRecord> {
+  mkdirSync(root.runs, { recursive: true });
+  const earlier = readRecords(root, { target: record.target }).records.find((file) => isOfRun(file, record.run_id));
+  if (earlier) return earlier;
+
+  const text = `${JSON.stringify(record, null, 2)}\n`;
+  const stem = `${new Date(record.timestamp).toISOString().slice(0, 10)}-${record.target}`;
+  // Rivals try the same names in the same order, so the loser of a race finds the winner's file.
+  for (let serial = 1; ; serial++) {
+    const file = join(root.runs, serial === 1 ? `${stem}.json` : `${stem}.${serial}.json`);
+    const path = fromRoot(root, file);
+    const free = statSync(file, { throwIfNoEntry: false }) === undefined;
+    if (free && createFile(file, text)) return { path, record, sha256: sha256(text) };
+    const taken = readFile(file, path);
+    if (isOfRun(taken, record.run_id)) return taken;
+  }
+}
