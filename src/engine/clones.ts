@@ -1,0 +1,109 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApplicationFailure, type Client } from '@temporalio/client';
+import { auditorActivities } from '../activities/clone-auditor.js';
+import { investigatorActivities } from '../activities/clone-investigator.js';
+import { observerActivities } from '../activities/clone-observer.js';
+import { authoriser, commonActivities } from '../activities/clone-rights.js';
+import { quotaActivities } from '../activities/quota.js';
+import { readPolicy } from '../adapters/replication-policy.js';
+import type { Root } from '../adapters/root.js';
+import { announceWorker } from '../adapters/worker-presence.js';
+import { safeMessage } from '../domain/errors.js';
+import type { RunEvent } from '../domain/events.js';
+import { quotaId } from '../domain/ids.js';
+import { CLONE, type CloneProgress, QUOTA, type QuotaStatus } from '../domain/quota-protocol.js';
+import { ensureQuota, signalQuota } from './quota-client.js';
+
+/** Past this many unsent events, as when Temporal is down, new ones are dropped. */
+const MAX_UNSENT = 200;
+const DRAIN_POLL_MS = 30;
+
+type Activity = (...args: never[]) => Promise<unknown>;
+
+export interface Clones {
+  activities: Record<string, Activity>;
+  /** Call before the worker polls. It makes sure that the quota exists, and has a cold start reap the clones. */
+  start(): Promise<void>;
+  /** Returns at once and never throws. Events are sent in order, and restart a quota that was terminated. */
+  publish(event: RunEvent): void;
+  /** Waits until the events are sent and the clones have worked through them. Never rejects. */
+  drain(timeoutMs: number): Promise<void>;
+}
+
+/** An activity's error enters Temporal's history, where no address or path may be. */
+function withCleanErrors(activity: Activity): Activity {
+  return async (...args) => {
+    try {
+      return await activity(...args);
+    } catch (error) {
+      const failure = error instanceof ApplicationFailure ? error : ApplicationFailure.retryable(safeMessage(error));
+      throw Object.assign(failure, { stack: '' });
+    }
+  };
+}
+
+async function isSettled(client: Client, queue: string): Promise<boolean> {
+  const status = (): Promise<QuotaStatus> => client.workflow.getHandle(quotaId(queue)).query(QUOTA.status);
+  const before = await status();
+  if (before.busy || before.clones.some((clone) => clone.leaving)) return false;
+  if (before.clones.length === 0) return true;
+  const progress = await Promise.all(
+    before.clones.map(({ id }) => client.workflow.getHandle(id).query<CloneProgress>(CLONE.status)),
+  );
+  if (progress.some(({ busy }) => busy)) return false;
+  // An auditor's last act may have been to call an investigator.
+  return JSON.stringify(await status()) === JSON.stringify(before);
+}
+
+function isColdStart(root: Root): boolean {
+  try {
+    return announceWorker(root) === 'cold';
+  } catch {
+    // A root that cannot be written must not keep a worker from starting, and restoring.
+    return true;
+  }
+}
+
+/** The clones' side of one worker. The replication policy is hashed here, once. */
+export function createClones({ root, client, queue }: { root: Root; client: Client; queue: string }): Clones {
+  const authorise = authoriser(root, client, queue);
+  const activities = {
+    ...quotaActivities({ root, client, queue, pinned: readPolicy(root) }),
+    ...commonActivities(root, authorise),
+    ...observerActivities(root, authorise),
+    ...auditorActivities(root, authorise),
+    ...investigatorActivities(root, authorise),
+  };
+  let sending = Promise.resolve();
+  let unsent = 0;
+  let hasPublished = false;
+
+  async function settle(deadline: number): Promise<void> {
+    await sending;
+    while (Date.now() < deadline && !(await client.withDeadline(deadline, () => isSettled(client, queue)))) {
+      await sleep(DRAIN_POLL_MS);
+    }
+  }
+
+  return {
+    activities: Object.fromEntries(Object.entries(activities).map(([name, run]) => [name, withCleanErrors(run)])),
+
+    start: () => (isColdStart(root) ? signalQuota(client, queue, QUOTA.coldStart) : ensureQuota(client, queue)),
+
+    publish(event) {
+      if (unsent >= MAX_UNSENT) return;
+      unsent++;
+      hasPublished = true;
+      sending = sending
+        .then(() => signalQuota(client, queue, QUOTA.event, event))
+        .catch(() => undefined)
+        .then(() => void unsent--);
+    },
+
+    async drain(timeoutMs) {
+      if (!hasPublished) return;
+      const timeout = sleep(timeoutMs, undefined, { ref: false });
+      await Promise.race([settle(Date.now() + timeoutMs).catch(() => undefined), timeout]);
+    },
+  };
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  ApplicationFailure,
+  type Client,
+  isGrpcServiceError,
+  WorkflowNotFoundError,
+  type WorkflowStartOptions,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
+import { SmithError } from '../domain/errors.js';
+import { quotaId } from '../domain/ids.js';
+import type { Request } from '../domain/quota-commands.js';
+import { QUOTA, QUOTA_WORKFLOW, RENEWING } from '../domain/quota-protocol.js';
+import type { Reply } from '../domain/quota-state.js';
+
+const ANSWER_TIMEOUT_MS = 60_000;
+const SIGNAL_TIMEOUT_MS = 10_000;
+/** gRPC's code for it. Temporal gives it when a workflow has ten updates in hand. */
+const RESOURCE_EXHAUSTED = 8;
+
+const startOptions = (queue: string): WorkflowStartOptions => ({
+  workflowId: quotaId(queue),
+  taskQueue: queue,
+  workflowIdConflictPolicy: 'USE_EXISTING',
+  staticSummary: "Smith's clone quota",
+  staticDetails:
+    'Counts the clones, starts and reaps them, and passes each the events of its scope. Experiments do not depend ' +
+    'on it. The signals `approve` and `decline` answer a request to raise a cap, and `kill` reaps every clone.',
+});
+
+export async function ensureQuota(client: Client, queue: string): Promise<void> {
+  await client.withDeadline(Date.now() + SIGNAL_TIMEOUT_MS, () =>
+    client.workflow.start(QUOTA_WORKFLOW, startOptions(queue)),
+  );
+}
+
+/** Starts the quota workflow first if it is not running. */
+export async function signalQuota(
+  client: Client,
+  queue: string,
+  signal: string,
+  ...signalArgs: unknown[]
+): Promise<void> {
+  await client.withDeadline(Date.now() + SIGNAL_TIMEOUT_MS, () =>
+    client.workflow.signalWithStart(QUOTA_WORKFLOW, { ...startOptions(queue), signal, signalArgs }),
+  );
+}
+
+function isBusy(error: unknown): boolean {
+  const cause = error instanceof Error ? error.cause : undefined;
+  if (error instanceof WorkflowUpdateFailedError) return cause instanceof ApplicationFailure && cause.type === RENEWING;
+  return isGrpcServiceError(cause) && Number(cause.code) === RESOURCE_EXHAUSTED;
+}
+
+export async function askQuota(
+  client: Client,
+  queue: string,
+  request: Request,
+  timeoutMs = ANSWER_TIMEOUT_MS,
+): Promise<Reply> {
+  const deadline = Date.now() + timeoutMs;
+  // One id for every try, so that the request is carried out once.
+  const updateId = randomUUID();
+  const quota = client.workflow.getHandle(quotaId(queue));
+  while (Date.now() < deadline) {
+    try {
+      return await client.withDeadline(deadline, () =>
+        quota.executeUpdate<Reply, [Request]>(QUOTA.request, { args: [request], updateId }),
+      );
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) await ensureQuota(client, queue);
+      else if (isBusy(error)) await sleep(50 + Math.random() * 200);
+      else break;
+    }
+  }
+  throw new SmithError(
+    'The quota workflow did not answer, and may still carry the request out. Check that a worker is running and ' +
+      'can write to the root, then look at "smith clones".',
+  );
+}

@@ -1,0 +1,55 @@
+import { type Charter, DUTIES, type Trigger } from '../domain/clone.js';
+import { needsRiskClass } from '../domain/clone-scope.js';
+import type { CapRequest, Clone, Policy, QuotaAuditEvent, QuotaState } from '../domain/quota-state.js';
+import { oneLine } from '../domain/text.js';
+
+// What Temporal's UI shows, in Markdown.
+
+/** Users' text goes in a code span that it cannot close. */
+const code = (text: string, maxLength = 300): string => `\`${oneLine(text, maxLength).replaceAll('`', "'")}\``;
+
+const CAUSES: Record<Trigger, string> = {
+  manual: 'a person asked for it',
+  run_burst: 'the squad started a burst of runs',
+  risky_run: 'a run is on prod or has a high blast radius',
+  guarded_refusal: 'a run was refused by `hard_deny` or `owner_signoff`',
+  anomaly: 'a run raised an anomaly',
+};
+
+export const cloneSummary = ({ scope, role }: Charter): string => `Smith ${role} on ${code(scope, 80)}`;
+
+export function cloneCard({ id, scope, role, trigger }: Pick<Clone, 'id' | 'scope' | 'role' | 'trigger'>): string {
+  return [
+    `A read-only **${role}** on ${code(scope)}. It ${DUTIES[role]}.`,
+    `It was spawned because ${CAUSES[trigger]}. To end it: ${code(`smith replicate --teardown --clone ${id}`)}.`,
+  ].join('\n\n');
+}
+
+function requestLine({ id, scope, cap, by, reason }: CapRequest): string {
+  const payload = JSON.stringify({ id, by: 'your name', risk: needsRiskClass(scope) ? 'medium' : undefined });
+  const why = reason ? ` (${code(reason)})` : '';
+  return `- ${code(by)} asks for a cap of ${cap} on ${code(scope)}${why}. Send the signal \`approve\` or \`decline\` with ${code(payload)}.`;
+}
+
+export function quotaPage({ clones, requests, caps }: QuotaState, policy: Policy, audit: QuotaAuditEvent[]): string {
+  const section = (heading: string, lines: string[]): string[] => (lines.length > 0 ? [heading, lines.join('\n')] : []);
+  const refusals = audit.flatMap((line) => (line.event === 'clone_refused' ? [`- ${code(line.reason)}`] : []));
+  return [
+    `**${clones.length} of ${policy.global_ceiling} clones**, at most ${policy.scope_cap} a scope.`,
+    requests.length > 0 ? '**Awaiting a decision:**' : 'Awaiting events and requests. Nothing needs a decision.',
+    requests.map(requestLine).join('\n'),
+    ...section('**Just refused:**', refusals.slice(-3)),
+    ...section(
+      '**Clones:**',
+      clones.map(
+        ({ id, role, scope, leaving }) => `- ${code(id)}: ${role} on ${code(scope)}${leaving ? ', leaving' : ''}`,
+      ),
+    ),
+    ...section(
+      '**Changed caps:**',
+      Object.entries(caps).map(([scope, cap]) => `- ${code(scope)}: ${cap}`),
+    ),
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}

@@ -1,0 +1,2 @@
+export { clone } from './clone.js';
+export { quota } from './quota.js';
