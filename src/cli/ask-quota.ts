@@ -1,0 +1,16 @@
+import type { Root } from '../adapters/root.js';
+import { connect, requireWorker } from '../client.js';
+import type { Request } from '../domain/quota-commands.js';
+import type { Reply } from '../domain/quota-state.js';
+import { askQuota } from '../engine/quota-client.js';
+
+/** Asks the quota of the root's engine. With no worker it fails first, so that nothing is left queued. */
+export async function askQuotaOf(root: Root, request: Request): Promise<Reply> {
+  const connected = await connect(root);
+  try {
+    await requireWorker(connected);
+    return await askQuota(connected.client, connected.queue, request);
+  } finally {
+    await connected.close();
+  }
+}
