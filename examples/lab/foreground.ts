@@ -1,6 +1,9 @@
 import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
 import { SmithError } from '../../src/domain/errors.js';
 import type { Lab } from './lab.js';
+
+const SMITH_SCRIPT = fileURLToPath(new URL('../../dist/smith.js', import.meta.url));
 
 function instructions(lab: Lab, suggestions: string[]): string {
   return [
@@ -10,10 +13,12 @@ function instructions(lab: Lab, suggestions: string[]): string {
     `  Prometheus    ${lab.prometheusUrl}/alerts`,
     `  Alertmanager  ${lab.alertmanagerUrl}`,
     '',
-    'In another terminal, in this folder:',
+    'In another terminal:',
     '',
     `  export SMITH_ROOT=${lab.root}`,
-    ...suggestions.map((line) => `  npx smith ${line}`),
+    `  alias smith='node "${SMITH_SCRIPT}"'`,
+    '',
+    ...suggestions.map((line) => `  smith ${line}`),
     '',
     'Ctrl-C stops the lab and removes its root, with the records in it.',
   ].join('\n');
