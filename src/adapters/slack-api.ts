@@ -5,6 +5,9 @@ import type { ServiceDefaults } from './http/endpoint.js';
 export const SIGNATURE = '🕴️ Smith';
 export const OWN_EVENT_TYPE = 'smith_announcement';
 
+/** Slack gives the signature's emoji back as one of its shortcodes. A message that quotes Smith holds it too. */
+export const isSigned = (text: string): boolean => /(🕴\S{0,4}|business_suit_levitating:)\s*\*?Smith/u.test(text);
+
 export const slackService = (): ServiceDefaults => ({
   url: process.env.SLACK_API_URL?.trim() || 'https://slack.com/api/',
   tokenEnv: 'SLACK_BOT_TOKEN',

@@ -9,8 +9,10 @@ const TIMEOUT_SECONDS = 10;
 /** A longer wait is cut to this, so that one odd header cannot blind a worker for good. */
 const LONGEST_WAIT_MS = 300_000;
 
-export interface Call {
-  query?: [name: string, value: string][];
+export type Query = [name: string, value: string][];
+
+interface Call {
+  query?: Query;
   json?: unknown;
   form?: Record<string, string>;
   headers?: Record<string, string>;
@@ -33,17 +35,20 @@ function waitMsFrom({ headers }: Reply): number {
   return Math.min(waitMs || 0, LONGEST_WAIT_MS);
 }
 
-function refusal(status: number): Unreadable {
-  const hints: Record<number, string> = {
-    400: 'check the query',
-    401: 'check the credentials',
-    403: 'check what the credentials may read',
-    404: 'check the address',
-    407: 'give the proxy its credentials in proxy_env',
-    429: 'its rate limit was reached, so poll less often',
-  };
-  const hint = status >= 300 && status < 400 ? 'Smith follows no redirect, so give the final address' : hints[status];
-  return new Unreadable(`answered HTTP ${status}${hint ? `; ${hint}` : ''}`);
+const HINTS: Record<number, string> = {
+  400: 'check the query',
+  401: 'check the credentials',
+  403: 'check what the credentials may read',
+  404: 'check the address, and the index or monitor if it has one',
+  407: 'give the proxy its credentials in proxy_env',
+  429: 'its rate limit was reached',
+};
+
+export class HttpRefusal extends Unreadable {
+  constructor(readonly status: number) {
+    const hint = status >= 300 && status < 400 ? 'Smith follows no redirect, so give the final address' : HINTS[status];
+    super(`answered HTTP ${status}${hint ? `; ${hint}` : ''}`);
+  }
 }
 
 function requestFor({ json, form, headers }: Call): Request {
@@ -63,7 +68,7 @@ function parseReply<T>(reply: Reply, shape: z.ZodType<T>): T {
   try {
     return shape.parse(JSON.parse(new TextDecoder().decode(reply.body)));
   } catch {
-    if (reply.status !== 200) throw refusal(reply.status);
+    if (reply.status !== 200) throw new HttpRefusal(reply.status);
     throw new Unreadable('gave a reply that is not in the form of its API; check the address');
   }
 }
@@ -75,11 +80,11 @@ export async function openApi(settings: EndpointSettings, home: string, service?
   async function fetch(path: string, call: Call = {}): Promise<Reply> {
     const url = urlFor(endpoint.url, path, call);
     const limit = url.origin + url.pathname;
-    if (Date.now() < (limitedUntil.get(limit) ?? 0)) throw refusal(429);
+    if (Date.now() < (limitedUntil.get(limit) ?? 0)) throw new HttpRefusal(429);
     const reply = await send({ ...endpoint, url }, requestFor(call), deadline);
     if (reply.status === 429) limitedUntil.set(limit, Date.now() + waitMsFrom(reply));
     if (reply.status === 200 || call.accept?.includes(reply.status)) return reply;
-    throw refusal(reply.status);
+    throw new HttpRefusal(reply.status);
   }
 
   return { fetch, json: async (path, shape, call) => parseReply(await fetch(path, call), shape) };

@@ -1,10 +1,26 @@
 import { alertmanager } from './alertmanager.js';
+import { datadogAlerts, datadogProbe, datadogServiceProbe } from './datadog.js';
 import { commandCheck, httpCheck, httpDenial, tcpCheck, tcpDenial } from './direct.js';
 import type { AlertKind, ProbeKind } from './kind.js';
+import { elasticsearch, opensearch } from './opensearch.js';
+import { pagerduty } from './pagerduty.js';
 import { prometheus } from './prometheus.js';
+import { slackHistory } from './slack-history.js';
 import { commandAlerts, snapshotAlerts } from './snapshot-alerts.js';
+import { splunk } from './splunk.js';
 
-export const MONITORING_PROBES: ProbeKind[] = [prometheus];
-export const SERVICE_PROBES: ProbeKind[] = [...MONITORING_PROBES, httpCheck, tcpCheck, commandCheck];
+export const MONITORING_PROBES: ProbeKind[] = [prometheus, datadogProbe];
+export const SERVICE_PROBES: ProbeKind[] = [prometheus, datadogServiceProbe, httpCheck, tcpCheck, commandCheck];
 export const DENIAL_CHECKS: ProbeKind[] = [httpDenial, tcpDenial];
-export const ALERT_SOURCES: AlertKind[] = [snapshotAlerts, alertmanager, commandAlerts];
+
+export const ALERT_SOURCES: AlertKind[] = [
+  snapshotAlerts,
+  alertmanager,
+  slackHistory,
+  opensearch,
+  elasticsearch,
+  splunk,
+  pagerduty,
+  datadogAlerts,
+  commandAlerts,
+];

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { text } from '../config/fields.js';
+import { mentions } from '../../domain/naming.js';
+import { oneOrMore, text } from '../config/fields.js';
 
 export type Fields = Record<string, unknown>;
 
@@ -36,4 +37,21 @@ const holds = (fields: Fields, path: string, wanted: string): boolean =>
 export function fits(labels: Fields, match: Match, targetId: string): boolean {
   if (match) return Object.entries(match).every(([path, wanted]) => holds(labels, path, wanted));
   return 'target' in labels ? holds(labels, 'target', targetId) : Object.values(labels).includes(targetId);
+}
+
+/** For sources that hold only text: words that must all be in it. Of a map of labels, the values are the words. */
+export const wordsField = z
+  .preprocess((value) => (isFields(value) ? Object.values(value) : value), oneOrMore(text()))
+  .optional();
+
+export const saysAll = (said: string, words: string[] | undefined, targetId: string): boolean =>
+  (words ?? [targetId]).every((name) => mentions(said, name));
+
+/** Every text in a document, or only those under `keys`. */
+export function textsIn(document: unknown, keys?: string[]): string[] {
+  if (Array.isArray(document)) return document.flatMap((item) => textsIn(item, keys));
+  if (!isFields(document)) return typeof document === 'string' ? [document] : [];
+  return Object.entries(document).flatMap(([key, value]) =>
+    typeof value === 'string' && keys && !keys.includes(key) ? [] : textsIn(value, keys),
+  );
 }

@@ -4,6 +4,7 @@ import { openApi, type Api } from '../http/api.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
 import { Unreadable } from '../unreadable.js';
 import { probeKind, type KnownSample } from './kind.js';
+import { partialResult } from './paging.js';
 import { selectorsIn } from './promql.js';
 
 const schema = z
@@ -35,7 +36,7 @@ async function ask(api: Api, query: string, time?: number): Promise<Result> {
   const parameters = Object.entries(time === undefined ? { query } : { query, time: String(time) });
   const { data, warnings } = await api.json('/api/v1/query', replyShape, { query: parameters });
   // Remarks on a query's style start with "PromQL". Any other warning is of a store that did not answer.
-  if (warnings.some((warning) => !warning.startsWith('PromQL '))) throw new Unreadable('gave a partial result');
+  if (warnings.some((warning) => !warning.startsWith('PromQL '))) throw partialResult();
   if (!('result' in data)) throw new Unreadable('needs a query that gives one number a series, with no [range]');
   const points = data.resultType === 'scalar' ? [data.result] : data.result.map((series) => series.value);
   return { values: points.map(([, value]) => Number(value)), askedAt: points[0]?.[0] };
