@@ -1,7 +1,6 @@
 import { once } from 'node:events';
-import { request, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { isIP, type Socket } from 'node:net';
-import { connect as connectTls } from 'node:tls';
 import { MAX_BYTES } from '../config/decode.js';
 import { tooLarge } from '../unreadable.js';
 import { credentialsIn, type Endpoint } from './endpoint.js';
@@ -31,8 +30,9 @@ function proxyHeaders(proxy: URL): Record<string, string> {
 }
 
 async function secure(socket: Socket, url: URL, tls: Endpoint['tls'], signal: AbortSignal): Promise<Socket> {
+  const { connect } = await import('node:tls');
   const host = hostOf(url);
-  const secured = connectTls({ socket, host, servername: isIP(host) ? undefined : host, ...tls });
+  const secured = connect({ socket, host, servername: isIP(host) ? undefined : host, ...tls });
   // Whoever is using the socket hears of its errors. One that comes between users must not end the process.
   secured.on('error', () => undefined);
   await once(secured, 'secureConnect', { signal });
@@ -40,6 +40,7 @@ async function secure(socket: Socket, url: URL, tls: Endpoint['tls'], signal: Ab
 }
 
 async function tunnel(socket: Socket, proxy: URL, url: URL, signal: AbortSignal): Promise<void> {
+  const { request } = await import('node:http');
   const path = `${url.hostname}:${portOf(url)}`;
   const headers = { host: path, ...proxyHeaders(proxy) };
   const asking = request({ createConnection: () => socket, method: 'CONNECT', path, headers, signal }).end();
@@ -61,6 +62,8 @@ async function bodyOf(response: IncomingMessage): Promise<Buffer> {
 
 /** One request on a connection of its own. No redirect is followed, since it would carry the credentials along. */
 export async function send(endpoint: Endpoint, asked: Request, deadline: AbortSignal): Promise<Reply> {
+  // Loaded here, because every command that reads the registry imports this file and few of them send.
+  const { request } = await import('node:http');
   const { url, proxy, tls } = endpoint;
   const firstHop = proxy ?? url;
   const wire = await openSocket(hostOf(firstHop), portOf(firstHop), deadline);

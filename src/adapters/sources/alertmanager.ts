@@ -80,6 +80,9 @@ export const alertmanager = alertKind({
     // Grafana keeps its routes elsewhere.
     if (!config?.original) return [];
     const routes = await routesIn(config.original);
-    return groupingWarnings(routes.filter(({ receiver }) => !spec.receiver || receiver === spec.receiver), target);
+    return groupingWarnings(
+      routes.filter(({ receiver }) => !spec.receiver || receiver === spec.receiver),
+      target,
+    );
   },
 });

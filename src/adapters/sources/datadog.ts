@@ -60,7 +60,9 @@ const isRaised = ({ status }: { status: string }): boolean => status === 'Alert'
 async function readStatus(spec: z.output<typeof probeSchema>, home: string): Promise<KnownSample['status']> {
   const { overall_state, state } = await readMonitor(await connect(spec, home), spec.monitor_id);
   const { group } = spec;
-  const word = group ? Object.entries(state.groups).find(([name]) => isSameGroup(name, group))?.[1].status : overall_state;
+  const word = group
+    ? Object.entries(state.groups).find(([name]) => isSameGroup(name, group))?.[1].status
+    : overall_state;
   const status = STATUSES.get(word ?? '');
   if (status) return status;
   throw new Unreadable(word ? 'has no data for the monitor' : 'has no such group in the monitor', 'missing');

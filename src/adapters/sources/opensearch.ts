@@ -54,7 +54,9 @@ async function openIndex(spec: Spec, home: string): Promise<(body: object) => Pr
 /** A phrase is found in text and keyword fields alike. It may find too much, never too little. */
 function phrasesFor(match: Match, targetId: string): object[] {
   if (!match) return [{ multi_match: { query: targetId, type: 'phrase', lenient: true } }];
-  return Object.entries(match).map(([name, query]) => ({ match_phrase: { [name]: { query, zero_terms_query: 'all' } } }));
+  return Object.entries(match).map(([name, query]) => ({
+    match_phrase: { [name]: { query, zero_terms_query: 'all' } },
+  }));
 }
 
 function alertFrom({ _source, sort }: z.output<typeof hitShape>, spec: Spec): SeenAlert {

@@ -16,7 +16,7 @@ export async function allPages<Item, Cursor>(
   read: (cursor: Cursor) => Promise<Page<Item, Cursor>>,
 ): Promise<Item[]> {
   const pages: Item[][] = [];
-  for (let cursor = first; pages.length < MAX_PAGES; ) {
+  for (let cursor = first; pages.length < MAX_PAGES;) {
     const { items, next } = await read(cursor);
     pages.push(items);
     if (next === undefined) return pages.flat();

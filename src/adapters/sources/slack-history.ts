@@ -66,7 +66,8 @@ function alertsIn(message: Message, spec: Spec, targetId: string): SeenAlert[] {
   const words = wordsOf(message);
   if (!isFromMonitor(message, spec) || isSigned(words) || !saysAll(words, spec.match, targetId)) return [];
   const [upper = '', ...resolved] = words.split(RESOLVED_HEADING);
-  const isResolved = resolved.some((part) => saysAll(part, spec.match, targetId)) || !saysAll(upper, spec.match, targetId);
+  const isResolved =
+    resolved.some((part) => saysAll(part, spec.match, targetId)) || !saysAll(upper, spec.match, targetId);
   return [{ state: isResolved ? 'resolved' : stateInText(words), beganAt: timeFrom(message.ts, 'ts') }];
 }
 
