@@ -1,0 +1,34 @@
+# The allow-list: Smith touches only what is enrolled here. README.md, beside this file, has the checklist.
+version: 1
+
+# Any key of a target but id, enabled and owner_signoff.
+defaults:
+  timezone: America/New_York
+
+# To enroll a first target, uncomment the entry below and make it yours.
+targets:
+#  - id: staging-proxy
+#    system: proxy
+#    env: staging # or prod, with a staging_twin
+#    enabled: true
+#    owner: platform-team
+#    owner_signoff: false # the owner changes this to true
+#    hypothesis: With node b stopped, its probe turns, the on-call alert fires and users notice nothing.
+#    blast_radius: low # trivial, low, medium or high; all but trivial need an approval
+#    inject: { name: stop-node-b, run: [./actions/node.sh, stop, b] }
+#    restore: { name: start-node-b, run: [./actions/node.sh, start, b] }
+#    probe: # what the monitoring says of the touched part
+#      type: prometheus
+#      url: http://127.0.0.1:9090
+#      query: up{job="proxy", node="b"}
+#    service_probe: # the whole service, as its users see it
+#      type: http
+#      url: http://127.0.0.1:8080/health
+#    alert_source:
+#      type: alertmanager
+#      url: http://127.0.0.1:9093
+#      match: { alertname: ProxyNodeDown, node: b }
+#    expects_failover: true
+#    detect_sla_seconds: 30
+#    alert_sla_seconds: 60
+#    max_duration_seconds: 120

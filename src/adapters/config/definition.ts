@@ -1,0 +1,34 @@
+import { createHash } from 'node:crypto';
+import type { Target } from '../../domain/target.js';
+
+/** Keys that say who may run a target and when, or where its results go. They do not change what a run proves. */
+const ADMINISTRATIVE = new Set<string>([
+  'enabled',
+  'owner',
+  'owner_signoff',
+  'blast_radius',
+  'approvers',
+  'approval_timeout_seconds',
+  'business_hours_only',
+  'business_hours',
+  'timezone',
+  'cooldown_seconds',
+  'staging_twin',
+  'staging_pass_max_age_days',
+  'project',
+  'network_path',
+  'attested_control',
+  'schedule',
+  'retest_days',
+] satisfies (keyof Target)[]);
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** Names what a run of this target proves. A PASS counts only for the definition that it was run with. */
+export function definitionHash(target: Target): string {
+  const proven = Object.fromEntries(Object.entries(target).filter(([key]) => !ADMINISTRATIVE.has(key)));
+  return createHash('sha256').update(JSON.stringify(proven, withSortedKeys)).digest('hex');
+}

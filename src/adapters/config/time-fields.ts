@@ -1,0 +1,89 @@
+import type * as z from 'zod';
+import type { Weekday } from '../../domain/target.js';
+import { field } from './fields.js';
+
+export const DEFAULT_ZONE = 'America/New_York';
+
+const DAY_NAMES = ['monday', 'tuesday', 'wednesday', 'thursday', 'friday', 'saturday', 'sunday'];
+const WEEK = DAY_NAMES.map((name) => name.slice(0, 3) as Weekday);
+
+/** By lower-case name. Asking the runtime about a zone costs tens of milliseconds at first, so answers are kept. */
+const zones = new Map<string, string | undefined>([
+  [DEFAULT_ZONE.toLowerCase(), DEFAULT_ZONE],
+  ...['utc', 'gmt', 'z', 'etc/utc'].map((name) => [name, 'UTC'] as const),
+]);
+
+function lookUpZone(name: string): string | undefined {
+  // An abbreviation is a guess: to the runtime, BST is Bangladesh and EST has no summer time.
+  if (!name.includes('/')) return undefined;
+  const listed = Intl.supportedValuesOf('timeZone').find((zone) => zone.toLowerCase() === name.toLowerCase());
+  if (listed) return listed;
+  try {
+    const { timeZone } = new Intl.DateTimeFormat('en', { timeZone: name }).resolvedOptions();
+    // The runtime answers with a city's former name, such as Calcutta. A well-spelt name is kept.
+    return /^[A-Z][a-z]+([/_][A-Z][a-z]+)+$/.test(name) ? name : timeZone;
+  } catch {
+    return undefined;
+  }
+}
+
+export function timeZone(): z.ZodType<string> {
+  return field(
+    'a time zone by its IANA name, such as Europe/Berlin or UTC, and no abbreviation or offset',
+    (value) => {
+      if (typeof value !== 'string') return undefined;
+      const name = value.trim().replaceAll(' ', '_');
+      if (!zones.has(name.toLowerCase())) zones.set(name.toLowerCase(), lookUpZone(name));
+      return zones.get(name.toLowerCase());
+    },
+    { type: 'string' },
+  );
+}
+
+/** Seconds since midnight, from `9:00`, `17:30:15.5`, `9am` or `5:30 PM`. `24:00` is the end of the day. */
+export function secondsOfDay(text: string): number | undefined {
+  const match = /^(\d\d?)(?::([0-5]\d)(?::([0-5]\d(?:[.,]\d{1,9})?))?)?\s?(?:([ap])\.?m\.?)?$/.exec(text.toLowerCase());
+  if (!match) return undefined;
+  const [, hours, minutes, seconds = '0', half] = match;
+  if (half ? Number(hours) < 1 || Number(hours) > 12 : minutes === undefined) return undefined;
+  const hour = half ? (Number(hours) % 12) + (half === 'p' ? 12 : 0) : Number(hours);
+  const total = hour * 3600 + Number(minutes ?? 0) * 60 + Number(seconds.replace(',', '.'));
+  return total <= 86_400 ? total : undefined;
+}
+
+/** HH:MM. */
+export function timeOfDay(): z.ZodType<string> {
+  return field(
+    'a time of day, such as "09:00", "17:30" or 5pm',
+    (value) => {
+      const minutes = ((typeof value === 'string' ? secondsOfDay(value.trim()) : undefined) ?? NaN) / 60;
+      if (!Number.isInteger(minutes)) return undefined;
+      return [Math.floor(minutes / 60), minutes % 60].map((part) => String(part).padStart(2, '0')).join(':');
+    },
+    { type: 'string' },
+  );
+}
+
+/** Monday is 0, and no day is -1. */
+export const weekdayIndex = (word: string): number =>
+  word.length < 3 ? -1 : DAY_NAMES.findIndex((name) => name.startsWith(word.toLowerCase()));
+
+/** The days of `wed` or `mon-fri`. None if it cannot be read. */
+function daysOfRange(range: string): Weekday[] {
+  const ends = range.split(/[-–]/).map((word) => weekdayIndex(word.trim()));
+  const [first = -1, last = first] = ends;
+  if (ends.length > 2 || ends.includes(-1)) return [];
+  return [...WEEK, ...WEEK].slice(first, (last < first ? last + 7 : last) + 1);
+}
+
+export function weekdays(): z.ZodType<Weekday[]> {
+  return field(
+    'days of the week, such as [mon, wed, fri] or mon-fri',
+    (value) => {
+      const ranges = String(value).split(',').map(daysOfRange);
+      if (ranges.some((days) => days.length === 0)) return undefined;
+      return WEEK.filter((day) => ranges.flat().includes(day));
+    },
+    { type: ['array', 'string'], items: { type: 'string', examples: WEEK } },
+  );
+}

@@ -1,0 +1,98 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { isSecretsManager } from '../../domain/hard-deny.js';
+import { listFolder } from '../files.js';
+import { fromRoot, type Root } from '../root.js';
+import { EVERY_TARGET, loadBlackouts } from './blackouts.js';
+import { suggestion } from './check.js';
+import { byLine, type Flaw, type Problem } from './problem.js';
+import { loadRegistry, type Registry } from './registry.js';
+import { loadSettings } from './settings.js';
+import { TARGET_ID } from './target-schema.js';
+import { yamlLoader } from './yaml-file.js';
+import { isMapping } from './yaml-tree.js';
+
+export interface Validation {
+  targets: number;
+  windows: number;
+  problems: Problem[];
+}
+
+type Inspection = (entry: Record<string, unknown>) => Flaw[];
+
+/** Looks at each entry of a list as it was typed. The file's own loader has reported whatever cannot be read. */
+function inspect(root: Root, path: string, list: string, flawsIn: Inspection): Problem[] {
+  return yamlLoader<Problem[]>({
+    path: () => path,
+    unusable: () => [],
+    read(file) {
+      const entries = isMapping(file.value) ? file.value[list] : [];
+      return (Array.isArray(entries) ? entries : []).flatMap((entry, index) =>
+        (isMapping(entry) ? flawsIn(entry) : []).map((flaw) =>
+          file.locate({ ...flaw, path: [list, index, ...flaw.path] }),
+        ),
+      );
+    },
+  })(root);
+}
+
+function secretsManagers(root: Root, { targets }: Registry): Problem[] {
+  const denied = new Set(targets.filter(({ system }) => isSecretsManager(system)).map(({ id }) => id));
+  if (denied.size === 0) return [];
+  const message = 'This is a secrets manager, which is never a target. No setting lifts that.';
+  const flaw = { path: ['system'], message, fix: 'Remove the entry.' };
+  return inspect(root, root.registry, 'targets', ({ id }) => (denied.has(String(id).trim()) ? [flaw] : []));
+}
+
+function unknownTargets(root: Root, { targets, broken, problems }: Registry): Problem[] {
+  if (problems.length > 0) return [];
+  const ids = new Set([...targets, ...broken].flatMap(({ id }) => id ?? []));
+  return inspect(root, root.blackout, 'windows', (window) =>
+    [window.targets ?? []].flat().flatMap((typed: unknown, index) => {
+      const id = String(typed).trim().toLowerCase();
+      if (ids.has(id) || EVERY_TARGET.includes(id) || !TARGET_ID.test(id)) return [];
+      const meant = suggestion(id, [...ids]);
+      const fix = meant ? `Did you mean ${meant}?` : 'Use an id that "smith list" shows, or remove it.';
+      return { path: ['targets', index], message: 'This names no target in the registry, so it vetoes nothing.', fix };
+    }),
+  );
+}
+
+function misnamedFiles(root: Root): Problem[] {
+  return listFolder(root.home).flatMap((name) => {
+    const stem = /^(registry|blackout|config)s?\.ya?ml(\.txt)?$/.exec(name.toLowerCase())?.[1];
+    const proper = `${stem}.yaml`;
+    const saidByLoader = name === `${stem}.yml` && !existsSync(join(root.home, proper));
+    if (!stem || name === proper || saidByLoader) return [];
+    const file = fromRoot(root, join(root.home, name));
+    return {
+      file,
+      line: null,
+      key: '',
+      message: 'Smith does not read this file.',
+      fix: `Move its content to ${proper}.`,
+    };
+  });
+}
+
+/** Every problem of the three files, with those that block no run but are surely mistakes. */
+export function validateRoot(root: Root): Validation {
+  const registry = loadRegistry(root);
+  const blackouts = loadBlackouts(root);
+  const inRegistry = [
+    registry.problems,
+    registry.broken.flatMap(({ problems }) => problems),
+    registry.notices.map(({ problem }) => problem),
+    secretsManagers(root, registry),
+  ];
+  return {
+    targets: registry.targets.length,
+    windows: blackouts.windows.length,
+    problems: [
+      ...inRegistry.flat().sort(byLine),
+      ...[...blackouts.problems, ...unknownTargets(root, registry)].sort(byLine),
+      ...loadSettings(root).problems,
+      ...misnamedFiles(root),
+    ],
+  };
+}

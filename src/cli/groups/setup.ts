@@ -1,0 +1,24 @@
+import type { Command } from 'commander';
+import { lazy } from '../lazy.js';
+
+export function addSetupCommands(program: Command): void {
+  program
+    .command('init')
+    .summary('scaffold a root, with an empty registry')
+    .description(
+      'Create review-resilience/smith in --root, SMITH_ROOT or the current folder: the enrollment guide, an empty ' +
+        'registry, its JSON Schema, a blackout file and ignore rules. Never overwrites a file.',
+    )
+    .addHelpText('after', '\nExample:\n  smith init --root ~/src/security')
+    .action(lazy(() => import('../commands/init.js')));
+
+  program
+    .command('validate')
+    .summary('list every problem in the YAML files')
+    .description(
+      'Check registry.yaml, blackout.yaml and config.yaml, and give each problem with its file, line, key and fix. ' +
+        'Needs no engine and contacts nothing. Exits 2 if there is a problem.',
+    )
+    .addHelpText('after', '\nExample:\n  smith validate --json | jq .problems')
+    .action(lazy(() => import('../commands/validate.js')));
+}

@@ -1,0 +1,41 @@
+import { placeOf, type Problem } from '../../adapters/config/problem.js';
+import type { Scaffold } from '../../adapters/config/scaffold.js';
+import type { Validation } from '../../adapters/config/validation.js';
+import { fromRoot, type Root } from '../../adapters/root.js';
+import { oneLine, plural } from '../../domain/text.js';
+import { fields, mark, paint, screen, wrap } from './screen.js';
+
+export const problemLines = (problem: Problem): string[] => [
+  `${mark(false)} ${oneLine(placeOf(problem))}  ${paint.bold(oneLine(problem.key))}`.trimEnd(),
+  `    ${wrap(`${problem.message} ${problem.fix}`, 4)}`,
+];
+
+export function renderValidation({ targets, windows, problems }: Validation, readme: string): string {
+  if (problems.length > 0) {
+    const summary = `${plural(problems.length, 'problem')}. Every key is described in Smith's docs/registry.md.`;
+    return screen('Validate', problems.flatMap(problemLines), [summary]);
+  }
+  return screen(
+    'Validate',
+    [`${mark(true)} No problems in ${plural(targets, 'target')} and ${plural(windows, 'blackout window')}.`],
+    [targets > 0 ? 'Next: "smith doctor" checks their sources.' : `No targets are enrolled. See ${readme}.`],
+  );
+}
+
+export function renderScaffold(root: Root, { created, kept }: Scaffold): string {
+  return screen(
+    'Init',
+    fields([
+      ['Root', root.dir],
+      ...created.map((path): [string, string] => ['Created', path]),
+      ...kept.map((path): [string, string] => ['Kept', path]),
+    ]),
+    [
+      paint.bold('Next'),
+      `1. Read the checklist in ${fromRoot(root, root.readme)}.`,
+      `2. Enroll a staging target in ${fromRoot(root, root.registry)}, from the example there.`,
+      '3. Run "smith validate", "smith doctor" and "smith dry-run TARGET". None of them injects.',
+      '4. Commit these files.',
+    ],
+  );
+}
