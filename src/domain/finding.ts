@@ -1,4 +1,5 @@
 import { adviceOn } from './advice.js';
+import { dayOf } from './day.js';
 import type { Agent, Severity } from './issues.js';
 import type { RunRecord } from './record.js';
 import { judge } from './verdict.js';
@@ -32,7 +33,7 @@ export interface FiledFinding {
 }
 
 export const findingId = (target: string, timestampIso: string, hex6: string): string =>
-  `${new Date(timestampIso).toISOString().slice(0, 10)}-smith-resilience-${target}-${hex6}`;
+  `${dayOf(timestampIso)}-smith-resilience-${target}-${hex6}`;
 
 /** Null when the run raises none. */
 export function findingOf(record: RunRecord, recordPath: string): Finding | null {

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Damage } from '../../domain/audit.js';
+import { dayOf } from '../../domain/day.js';
 import { errorCode } from '../../domain/errors.js';
 import { hasTimeline, type RunRecord, type StoredRecord } from '../../domain/record.js';
 import { createFile, listFolder } from '../files.js';
@@ -82,7 +83,7 @@ export function writeRecord(root: Root, record: RunRecord): RecordFile<RunRecord
   if (earlier) return earlier;
 
   const text = `${JSON.stringify(record, null, 2)}\n`;
-  const stem = `${new Date(record.timestamp).toISOString().slice(0, 10)}-${record.target}`;
+  const stem = `${dayOf(record.timestamp)}-${record.target}`;
   // Rivals try the same names in the same order, so the loser of a race finds the winner's file.
   for (let serial = 1; ; serial++) {
     const file = join(root.runs, serial === 1 ? `${stem}.json` : `${stem}.${serial}.json`);

@@ -1,0 +1,99 @@
+import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, extname, resolve, sep } from 'node:path';
+import { definitionHash } from '../../adapters/config/definition.js';
+import { describeProblem } from '../../adapters/config/problem.js';
+import { loadRegistry } from '../../adapters/config/registry.js';
+import { readFindings } from '../../adapters/evidence/findings.js';
+import { trustedRecords } from '../../adapters/evidence/trust.js';
+import { replaceFile } from '../../adapters/files.js';
+import type { Root } from '../../adapters/root.js';
+import { errorCode, EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
+import { type Period, type PeriodFlags, periodOf } from '../../domain/period.js';
+import { type Report, reportOf } from '../../domain/report.js';
+import { oneLine } from '../../domain/text.js';
+import { type GlobalOptions, requireRoot } from '../context.js';
+import { printResult } from '../output.js';
+import { renderReportWritten } from '../render/evidence.js';
+import { reportMarkdown } from '../render/report/markdown.js';
+import { reportPage } from '../render/report/page.js';
+
+interface ReportOptions extends GlobalOptions, PeriodFlags {
+  out?: string;
+  format?: string;
+}
+
+const RENDERERS = {
+  html: reportPage,
+  md: reportMarkdown,
+  json: (report: Report): string => `${JSON.stringify(report, null, 2)}\n`,
+};
+type Format = keyof typeof RENDERERS;
+
+function formatNamed(name: string): Format | undefined {
+  const short = name.toLowerCase().replace(/^markdown$/, 'md');
+  return Object.hasOwn(RENDERERS, short) ? (short as Format) : undefined;
+}
+
+function formatOf({ format, out = '-', json }: ReportOptions): Format {
+  if (format === undefined) return out === '-' && json ? 'json' : (formatNamed(extname(out).slice(1)) ?? 'html');
+  const named = formatNamed(format);
+  if (named) return named;
+  throw new SmithError(`--format "${oneLine(format, 40)}" is not known. Use html, json or md.`, EXIT.usage);
+}
+
+function gather(root: Root, period: Period): Report {
+  const { targets, broken, problems } = loadRegistry(root);
+  if (problems[0]) throw new SmithError(describeProblem(problems[0]), EXIT.usage);
+  const { records, unchained, damage, audit } = trustedRecords(root);
+  const filed = readFindings(root);
+  return reportOf({
+    nowMs: Date.now(),
+    period,
+    targets: targets.map((target) => ({ settings: target, definitionHash: definitionHash(target) })),
+    invalidIds: broken.map(({ id }) => id ?? '(no id)'),
+    runs: records,
+    unchained,
+    damage: [...damage, ...filed.damage],
+    audit,
+    findings: filed.findings,
+  });
+}
+
+function save(root: Root, out: string, text: string): void {
+  const path = resolve(out);
+  const refuse = (cause: string): SmithError =>
+    new SmithError(
+      `The report cannot be written to ${oneLine(out)}: ${cause}. Name another file with --out.`,
+      EXIT.usage,
+    );
+  const own = [root.audit, root.registry, root.blackout, root.config, root.readme, root.killSwitch, root.runs];
+  if (own.some((place) => path === place || path.startsWith(place + sep))) throw refuse("that place is Smith's own");
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    // A link or a device is written through, and never replaced.
+    if (lstatSync(path, { throwIfNoEntry: false })?.isFile() ?? true) replaceFile(path, text, { durable: false });
+    else writeFileSync(path, text);
+  } catch (error) {
+    throw refuse(errorCode(error) === 'EISDIR' ? 'it is a folder' : `the system answered ${errorCode(error)}`);
+  }
+}
+
+export default function report(options: ReportOptions): ExitCode {
+  const period = periodOf(options);
+  const format = formatOf(options);
+  const out = options.out ?? (format === 'html' ? 'smith-report.html' : '-');
+  if (out === '-' && options.json && format !== 'json') {
+    throw new SmithError(`--json prints only JSON. Send the ${format} to a file with --out.`, EXIT.usage);
+  }
+  const root = requireRoot(options);
+  const gathered = gather(root, period);
+  const text = RENDERERS[format](gathered);
+  if (out === '-') {
+    process.stdout.write(text);
+    return EXIT.ok;
+  }
+  save(root, out, text);
+  const { summary, damage } = gathered;
+  printResult(options, { path: out, format, summary, damage }, () => renderReportWritten(gathered, out));
+  return EXIT.ok;
+}

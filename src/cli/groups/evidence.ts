@@ -1,0 +1,37 @@
+import type { Command } from 'commander';
+import { lazy } from '../lazy.js';
+
+export function addEvidenceCommands(program: Command): void {
+  program
+    .command('report')
+    .summary('write the evidence report: what is proven, blind or untested')
+    .description(
+      'Writes one self-contained page with every target, its findings, its times against its SLAs and a timeline of ' +
+        'each run. Without --out, html goes to smith-report.html, and json and md are printed. Dates are in UTC.',
+    )
+    .option('--since <date>', 'the first day to cover, such as 2027-01-01')
+    .option('--until <date>', 'the last day to cover')
+    .option('--quarter <quarter>', 'cover one calendar quarter, such as 2027-Q1')
+    .option('--out <file>', 'where to write it, or - to print it')
+    .option('--format <format>', 'html, json or md (default: as the name of --out ends, else html)')
+    .addHelpText('after', '\nExamples:\n  smith report --quarter 2027-Q1 --out q1.html\n  smith report --format md')
+    .action(lazy(() => import('../commands/report.js')));
+
+  program
+    .command('due')
+    .summary('list the targets that need a run')
+    .description('Lists enabled targets with no PASS of their present definition within retest_days. Exits 3 if any.')
+    .addHelpText('after', "\nExample:\n  smith due --json | jq -r '.due[].id'")
+    .action(lazy(() => import('../commands/due.js')));
+
+  program
+    .command('verify')
+    .summary('check the audit chain and every record')
+    .description(
+      'Checks that the audit chain is whole, that every record matches its hash, that none is missing and that every ' +
+        "verdict follows from its timeline. Prints the chain's head, and exits 3 on any damage.",
+    )
+    .option('--head <hash>', 'also check that a head kept elsewhere, such as in Slack, is in the chain')
+    .addHelpText('after', '\nExample:\n  smith verify --head 3f9a1c07b2e4')
+    .action(lazy(() => import('../commands/verify.js')));
+}

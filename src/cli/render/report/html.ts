@@ -1,0 +1,26 @@
+import { escapeXml } from '../../../domain/markup.js';
+
+/** Markup that is safe to put in a page. Only `markup` makes it, so no text gets there unescaped. */
+export interface Markup {
+  readonly source: string;
+}
+
+type Part = Markup | string | number | false | null | undefined | Part[];
+
+function sourceOf(part: Part): string {
+  if (typeof part === 'string') return escapeXml(part);
+  if (typeof part === 'number') return String(part);
+  if (Array.isArray(part)) return part.map(sourceOf).join('');
+  return part ? part.source : '';
+}
+
+const unindented = new WeakMap<TemplateStringsArray, string[]>();
+
+/** A template tag that escapes every value, and drops the template's own line breaks and indentation. */
+export function markup(template: TemplateStringsArray, ...parts: Part[]): Markup {
+  const pieces = unindented.get(template) ?? template.map((piece) => piece.replace(/\n\s*/g, ''));
+  unindented.set(template, pieces);
+  return { source: pieces.map((piece, index) => piece + sourceOf(parts[index])).join('') };
+}
+
+export const percent = (fraction: number): string => `${Number((fraction * 100).toFixed(1))}%`;

@@ -1,0 +1,127 @@
+export const STYLE = `
+:root {
+  color-scheme: light dark;
+  --page: #f7f6f3; --card: #fff; --ink: #1b1e23; --soft: #5b626d; --rule: #dfddd7; --live: #f1f0ec;
+  --good: #14733f; --bad: #bf2424; --warn: #935800; --turned: #6f7b8f;
+}
+@media screen and (prefers-color-scheme: dark) {
+  :root {
+    --page: #111317; --card: #1a1d23; --ink: #e9eaed; --soft: #a0a7b2; --rule: #31363f; --live: #242830;
+    --good: #5ccb8b; --bad: #ff8078; --warn: #ecb44f; --turned: #8794aa;
+  }
+}
+* { box-sizing: border-box; margin: 0; padding: 0; }
+body {
+  max-width: 66rem; margin: 0 auto; padding: 1.75rem 2rem 4rem; background: var(--page); color: var(--ink);
+  font: 0.9375rem/1.5 system-ui, -apple-system, "Segoe UI", Roboto, sans-serif;
+  font-variant-numeric: tabular-nums; overflow-wrap: anywhere;
+}
+h1 { margin-top: 2.5rem; font-size: clamp(1.75rem, 5.5vw, 2.75rem); line-height: 1.15; letter-spacing: -0.03em; }
+h2 { margin: 2.75rem 0 0.75rem; font-size: 1.25rem; letter-spacing: -0.015em; }
+h3 { font-size: 1.125rem; letter-spacing: -0.01em; }
+ul { list-style: none; }
+a { color: inherit; text-decoration-color: color-mix(in srgb, currentColor 35%, transparent); text-underline-offset: 0.2em; }
+code, pre { font: 0.92em ui-monospace, SFMono-Regular, Menlo, Consolas, monospace; }
+pre { padding: 0.6rem 0.8rem; border: 1px solid var(--rule); border-radius: 6px; background: var(--card); white-space: pre-wrap; }
+svg { overflow: visible; fill: currentColor; }
+svg text { font-size: 11px; fill: var(--soft); }
+.before { text-anchor: end; }
+.note { color: var(--soft); font-size: 0.8125rem; }
+.lede { margin-top: 0.6rem; color: var(--soft); font-size: 1.0625rem; }
+.masthead { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 1rem; padding-bottom: 0.75rem; border-bottom: 1px solid var(--rule); color: var(--soft); font-size: 0.8125rem; }
+.masthead b { margin-right: 0.4rem; color: var(--ink); letter-spacing: 0.14em; text-transform: uppercase; }
+
+.good { color: var(--good); }
+.bad { color: var(--bad); }
+.warn, .stale, .unsure { color: var(--warn); }
+.none { color: var(--soft); }
+.defs { position: absolute; width: 0; height: 0; }
+.cut, .line { fill: none; stroke: var(--card); stroke-width: 1.9; stroke-linecap: round; stroke-linejoin: round; }
+.line { stroke: currentColor; stroke-width: 1.6; }
+.icon { width: 1.1em; height: 1.1em; margin-right: 0.45em; vertical-align: -0.18em; }
+.badge { font-size: 0.75rem; letter-spacing: 0.05em; text-transform: uppercase; white-space: nowrap; }
+
+.damage { margin-top: 1.5rem; padding: 1rem 1.25rem; border: 2px solid var(--bad); border-radius: 10px; background: var(--card); }
+.damage h2 { margin: 0; color: var(--bad); font-size: 1rem; }
+.damage li { margin-top: 0.5rem; }
+.damage code { display: block; }
+
+.board { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: 0.75rem; margin-top: 1.75rem; }
+.tile, article, .findings { border: 1px solid var(--rule); border-radius: 10px; background: var(--card); }
+.tile { padding: 0.9rem 1rem 1rem; }
+.tile h2 { margin: 0.1rem 0 0.2rem; font-size: 0.9375rem; }
+.tile h2 .icon { color: inherit; }
+.tile ul { margin-top: 0.6rem; color: var(--ink); font-size: 0.875rem; }
+.tile li { padding: 0.1rem 0; }
+.tile small { display: inline-block; font-size: 0.75rem; }
+.count { font-size: 2.25rem; font-weight: 700; line-height: 1.15; }
+
+.findings li { display: grid; grid-template-columns: 6.5rem 1fr; align-items: baseline; gap: 0.2rem 0.75rem; padding: 0.9rem 1.5rem; }
+.findings li + li { border-top: 1px solid var(--rule); }
+.findings p:first-child { margin-bottom: 0.2rem; }
+.findings p:first-child a { margin-right: 0.3rem; font-weight: 700; }
+
+article { margin-top: 1rem; padding: 1.25rem 1.5rem; }
+article > header { display: grid; grid-template-columns: 1fr auto; align-items: baseline; gap: 0 1rem; }
+article > header .note { grid-column: 1 / -1; }
+article > p, blockquote { margin-top: 0.6rem; }
+blockquote { padding-left: 0.75rem; border-left: 2px solid var(--rule); color: var(--soft); }
+
+.trends { display: grid; grid-template-columns: repeat(auto-fit, minmax(15rem, 1fr)); gap: 1rem 2.5rem; margin-top: 1.1rem; font-size: 0.8125rem; }
+.trend figcaption { display: flex; justify-content: space-between; gap: 1rem; }
+.trend > svg { display: block; width: 100%; height: 80px; margin-top: 0.3rem; }
+.trend p { margin-top: 0.3rem; font-weight: 600; }
+.floor, .axis line { stroke: var(--rule); }
+.limit { stroke: var(--soft); stroke-dasharray: 4 4; }
+.link { stroke: var(--turned); stroke-width: 1.5; }
+
+.run, article > .refusal { margin-top: 1rem; padding-top: 0.9rem; border-top: 1px solid var(--rule); }
+summary, .refusal { display: grid; grid-template-columns: 6.25rem 10rem 1fr 0.75rem; align-items: baseline; gap: 0.2rem 0.75rem; font-size: 0.875rem; }
+summary { cursor: pointer; list-style: none; }
+summary::-webkit-details-marker { display: none; }
+summary::after { content: "+"; grid-area: 1 / -2; color: var(--soft); }
+[open] > summary::after { content: "−"; }
+[open] > summary { margin-bottom: 0.8rem; }
+time { color: var(--soft); font-size: 0.8125rem; }
+.run > .note { font-size: 0.75rem; }
+
+.timeline { margin-bottom: 0.5rem; font-size: 0.8125rem; }
+.lane { display: grid; grid-template-columns: 9rem 1fr 9.5rem; align-items: center; column-gap: 1rem; }
+.lane > span { padding-top: 6px; line-height: 1.15; }
+.lane svg { grid-column: 2; width: 100%; height: 34px; }
+.result.bad, .result.warn { font-weight: 700; }
+.axis svg { height: 20px; text-anchor: middle; }
+.live, .halo { fill: var(--live); }
+.fault { fill: var(--ink); }
+.restore { fill: var(--card); stroke: var(--ink); }
+.up { fill: var(--good); }
+.degraded, .down, .wait { fill: var(--turned); }
+.unknown { fill: none; stroke: var(--soft); stroke-dasharray: 2 2; }
+.overdue { fill: url(#overdue); stroke: var(--bad); }
+.deadline { stroke: var(--ink); stroke-width: 2; }
+.key { display: flex; flex-wrap: wrap; gap: 0.2rem 1.1rem; color: var(--soft); font-size: 0.75rem; }
+.key svg { width: 24px; height: 16px; margin-right: 0.4rem; vertical-align: -4px; }
+footer p, footer pre, footer ul { margin-top: 0.6rem; }
+
+@media screen and (max-width: 46rem) {
+  body { padding: 1rem 0.9rem 3rem; }
+  article, .findings li { padding: 1rem; }
+  .findings li { grid-template-columns: 1fr; }
+  summary, .refusal { grid-template-columns: auto 1fr 0.75rem; }
+  summary > span, .refusal > span { grid-column: 1 / -1; }
+  .lane { grid-template-columns: 1fr auto; }
+  .lane > span { padding: 0.5rem 0 0.2rem; }
+  .lane svg { grid-area: 2 / 1 / 3 / 3; }
+}
+@page { margin: 16mm 14mm; }
+@media print {
+  :root { --page: #fff; color-scheme: light; font-size: 12.5px; }
+  body { max-width: none; padding: 0; }
+  a { text-decoration: none; }
+  h2, .key, summary, article > header, blockquote { break-after: avoid; }
+  .run, .trends, .tile, .findings li, article > header, footer { break-inside: avoid; }
+  article { box-decoration-break: clone; }
+  summary::after { visibility: hidden; }
+  details::details-content { content-visibility: visible; }
+}
+`;

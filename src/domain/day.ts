@@ -1,0 +1,6 @@
+// Evidence is dated in UTC, so that it reads the same wherever it is opened.
+
+export const dayOf = (timestamp: string): string => new Date(timestamp).toISOString().slice(0, 10);
+
+export const minuteOf = (timestamp: string): string =>
+  `${new Date(timestamp).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
