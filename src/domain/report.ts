@@ -67,6 +67,12 @@ function refusalOf({ at, event, gate, reason, by }: AuditLine): Refusal {
   return { at, outcome: 'declined', gate: 'approval', reason: textOf(reason) || `Declined by ${textOf(by)}.` };
 }
 
+/** What the name of a damaged record still says. */
+function damagedRecordOf({ path }: Damage): { day: string; id: string }[] {
+  const [, day, id] = /\/([\d-]{10})-([^./]+)[.\d]*\.json$/.exec(path) ?? [];
+  return day && id ? [{ day, id }] : [];
+}
+
 function aboutOf(settings: TargetSettings | undefined, last: StoredRecord | undefined): ReportedTarget['about'] {
   const source = settings ?? last;
   if (!source) return null;
@@ -93,10 +99,8 @@ export function reportOf(input: ReportInput): Report {
     (line) => textOf(line.target),
   );
   const damaged = groupBy(
-    input.damage
-      .flatMap(({ path }) => /\/(?<day>[\d-]{10})-(?<id>[^./]+)[.\d]*\.json$/.exec(path)?.groups ?? [])
-      .filter(({ day = '' }) => byEnd(day)),
-    ({ id = '' }) => id,
+    input.damage.flatMap(damagedRecordOf).filter(({ day }) => byEnd(day)),
+    ({ id }) => id,
   );
 
   const judged = (id: string, records: StoredRecord[]): Pick<ReportedTarget, 'standing' | 'why'> => {
@@ -107,7 +111,7 @@ export function reportOf(input: ReportInput): Report {
     if (!entry.settings.enabled) return { standing: 'not_enrolled', why: 'It is disabled in the registry.' };
     // The registry does not say what a definition was in the past.
     const definitionHash = isOver ? null : entry.definitionHash;
-    const damagedDays = (damaged.get(id) ?? []).map(({ day = '' }) => day);
+    const damagedDays = (damaged.get(id) ?? []).map(({ day }) => day);
     return standingOf(records, { definitionHash, retestDays: entry.settings.retest_days, nowMs: asOfMs }, damagedDays);
   };
   const reported = (id: string): ReportedTarget => {

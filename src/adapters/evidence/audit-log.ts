@@ -32,7 +32,11 @@ function lastHash(log: Buffer): string | null {
   return at < 0 ? null : log.toString('utf8', at + SEAL_START.length, at + SEAL_START.length + 64);
 }
 
-function sealed(event: AuditEvent, key: string | undefined, prev: string | null): { line: string; hash: string } {
+export function sealed(
+  event: AuditEvent,
+  key: string | undefined,
+  prev: string | null,
+): { line: string; hash: string } {
   const { at, key: _key, prev: _prev, hash: _hash, ...fields } = event as Record<string, unknown>;
   const body = JSON.stringify({ at: new Date().toISOString(), ...fields, key, prev });
   const hash = sha256(body);
