@@ -1,0 +1,109 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { definitionHash } from '../src/adapters/config/definition.js';
+import { loadRegistry } from '../src/adapters/config/registry.js';
+import { sealed } from '../src/adapters/evidence/audit-log.js';
+import { sha256 } from '../src/adapters/evidence/digest.js';
+import { writeFinding } from '../src/adapters/evidence/findings.js';
+import { fromRoot, type Root, rootAt } from '../src/adapters/root.js';
+import type { AuditEvent } from '../src/domain/audit.js';
+import { dayOf } from '../src/domain/day.js';
+import { findingOf } from '../src/domain/finding.js';
+import { syntheticRegistry, syntheticRun } from './synthetic-run.js';
+
+const CLI = fileURLToPath(new URL('../dist/smith.js', import.meta.url));
+const RUNS_PER_TARGET = 10;
+const REPEATS = 3;
+const WEEK_MS = 7 * 86_400_000;
+
+/** Loaded before the CLI, to report what the process used as it exits. */
+const METER =
+  'data:text/javascript,import{writeSync}from"node:fs";' +
+  'process.on("exit",()=>writeSync(3,JSON.stringify(process.resourceUsage())))';
+
+export interface ScaleRow {
+  command: string;
+  targets: number;
+  records: number;
+  seconds: number;
+  cpuSeconds: number;
+  peakMb: number;
+}
+
+/** Weekly runs of each target, one in ten a FAIL with its finding, and two audit lines a run. */
+function fill(root: Root, targetCount: number): void {
+  mkdirSync(root.runs, { recursive: true });
+  writeFileSync(root.registry, syntheticRegistry(Array.from({ length: targetCount }, (_, index) => `proxy-${index}`)));
+  const lines: string[] = [];
+  let head: string | null = null;
+  const audit = (event: AuditEvent): void => {
+    const { line, hash } = sealed(event, undefined, head);
+    lines.push(line);
+    head = hash;
+  };
+  for (const [index, target] of loadRegistry(root).targets.entries()) {
+    for (let week = 0; week < RUNS_PER_TARGET; week++) {
+      const record = syntheticRun({
+        target: target.id,
+        startedAt: Date.now() - (RUNS_PER_TARGET - week) * WEEK_MS,
+        alertedAfter: (index + week) % 10 === 0 ? null : 9 + week,
+        definitionHash: definitionHash(target),
+      });
+      const { run_id, verdict, timestamp, inject_action } = record;
+      const file = join(root.runs, `${dayOf(timestamp)}-${target.id}.json`);
+      const [path, text] = [fromRoot(root, file), `${JSON.stringify(record, null, 2)}\n`];
+      writeFileSync(file, text);
+      audit({ event: 'inject', target: target.id, run_id, action: inject_action });
+      audit({ event: 'record', target: target.id, run_id, verdict, path, sha256: sha256(text) });
+      const finding = findingOf(record, path);
+      if (finding) writeFinding(root, finding);
+    }
+  }
+  writeFileSync(root.audit, lines.join(''));
+}
+
+function measure(root: Root, command: string): Pick<ScaleRow, 'seconds' | 'cpuSeconds' | 'peakMb'> {
+  const samples = Array.from({ length: REPEATS }, () => {
+    const startedAt = performance.now();
+    const { status, output } = spawnSync(process.execPath, ['--import', METER, CLI, '--root', root.dir, command], {
+      cwd: root.dir,
+      env: { PATH: process.env.PATH },
+      stdio: ['ignore', 'ignore', 'inherit', 'pipe'],
+    });
+    const seconds = (performance.now() - startedAt) / 1000;
+    if (status !== 0) throw new Error(`smith ${command} exited ${status}.`);
+    const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(String(output[3])) as NodeJS.ResourceUsage;
+    return { seconds, cpuSeconds: (userCPUTime + systemCPUTime) / 1e6, peakMb: maxRSS / 1024 };
+  });
+  const sorted = (key: keyof (typeof samples)[number]): number[] => samples.map((it) => it[key]).sort((a, b) => a - b);
+  const median = (values: number[]): number => Number(values[Math.floor(REPEATS / 2)]?.toFixed(2));
+  return {
+    seconds: median(sorted('seconds')),
+    cpuSeconds: median(sorted('cpuSeconds')),
+    peakMb: Math.round(Math.max(...sorted('peakMb'))),
+  };
+}
+
+/** Measures the built CLI on a large installation, and on one a tenth of its size. */
+export async function measureScale(commands = ['status', 'report', 'verify']): Promise<ScaleRow[]> {
+  const rows: ScaleRow[] = [];
+  for (const targets of [100, 1000]) {
+    const root = rootAt(await mkdtemp(join(tmpdir(), 'smith-scale-')));
+    try {
+      fill(root, targets);
+      const records = targets * RUNS_PER_TARGET;
+      rows.push(...commands.map((command) => ({ command, targets, records, ...measure(root, command) })));
+    } finally {
+      await rm(root.dir, { recursive: true, force: true });
+    }
+  }
+  return rows;
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) {
+  console.table(await measureScale(process.argv.length > 2 ? process.argv.slice(2) : undefined));
+}

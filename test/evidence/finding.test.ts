@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { spanOf, syntheticRun } from '../../bench/synthetic-run.js';
+import { readFindings, writeFinding } from '../../src/adapters/evidence/findings.js';
+import { findingOf } from '../../src/domain/finding.js';
+import { junitOf } from '../../src/domain/junit.js';
+import { edit, HOSTILE, scratchRoot } from './scratch.js';
+
+const run = (plan = {}) => syntheticRun({ target: 'proxy', startedAt: Date.parse('2027-01-05T15:00:00Z'), ...plan });
+const silenced = { alertedAfter: null, alter: ({ alerts }) => alerts[0].dismissed.push('silenced') };
+const undelivered = {
+  alertedAfter: null,
+  alter: ({ alerts, fault_at }) => {
+    alerts.unshift({ ...alerts[0], source: 'alertmanager', seen_at: fault_at + 9, began_at: fault_at + 9 });
+    Object.assign(alerts[1], { source: 'slack', shows_delivery: true });
+  },
+};
+const outage = { alter: (timeline) => (timeline.service = [spanOf('down', timeline.fault_at, timeline.fault_at + 9)]) };
+const unrecovered = { alter: ({ restore }) => (restore.confirmed = false) };
+
+describe('a finding', () => {
+  test('is not raised by a clean PASS', () => expect(findingOf(run(), 'runs/x.json')).toBeNull());
+
+  test.each([
+    ['a silenced alert', silenced, 'high', 'Find the silence in snapshot'],
+    ['a broken receiver', undelivered, 'high', 'receiver that lead to slack'],
+    ['a blind rule', { alertedAfter: null }, 'high', 'The probe turned after 4 s, so the data is there'],
+    ['a late alert', { alertedAfter: 70 }, 'medium', 'Detection took 4 s and alerting a further 66 s'],
+    ['an outage', outage, 'critical', 'Check that a spare exists'],
+    ['an unconfirmed recovery', { ...silenced, ...unrecovered }, 'critical', 'smith recover'],
+  ])('of %s leads with the fix for it', (_, plan, severity, fix) => {
+    const finding = findingOf(run(plan), 'runs/x.json')!;
+    expect(finding.severity).toBe(severity);
+    expect(finding.actions[0]).toContain(fix);
+  });
+
+  test('keeps hostile text as text, and what people write in it', () => {
+    const root = scratchRoot();
+    const record = { ...run(silenced), owner: 'x: "y"\n---\nstatus: closed', hypothesis: `${HOSTILE}\n## What` };
+    const finding = findingOf(record, 'runs/x.json')!;
+    const file = join(root.dir, writeFinding(root, finding));
+    const [, front, body] = readFileSync(file, 'utf8').split(/^---$/m);
+
+    expect(parse(front!, { version: '1.1' })).toEqual({
+      schema_version: 1,
+      id: expect.stringMatching(/^2027-01-05-smith-resilience-proxy-[0-9a-f]{6}$/),
+      agent: 'smith',
+      timestamp: '2027-01-05T15:00:00.000Z',
+      severity: 'high',
+      domain: '7 — Security Operations',
+      subject: 'resilience:proxy',
+      owner: 'x: "y" --- status: closed',
+      status: 'open',
+      evidence: [{ system: 'smith-run-record', url: 'runs/x.json', note: `Run ${record.run_id}: FAIL` }],
+      suggested_next: ['niobe'],
+    });
+    expect(body!.match(/^#.*/gm)).toEqual(['## What', '## Why it matters', '## Recommended action']);
+    expect(body).not.toMatch(/<|[^\\][[\]`*]/);
+
+    edit(file, (text) => text.replace('status: open', 'status: fixed'));
+    writeFinding(root, finding);
+    expect(readFindings(root).findings).toMatchObject([{ status: 'fixed' }]);
+  });
+});
+
+describe('JUnit gives detection, alert, failover and restore', () => {
+  const results = (xml: string) =>
+    xml
+      .split('<testcase')
+      .slice(1)
+      .map((it) => /<(failure|error|skipped)/.exec(it)?.[1] ?? 'ok');
+
+  test.each([
+    ['a PASS', run(), 'ok ok ok ok'],
+    ['a missing alert', run(silenced), 'ok failure ok ok'],
+    ['an unconfirmed recovery', run(unrecovered), 'ok ok ok failure'],
+    ['an outage', run(outage), 'error error failure ok'],
+    [
+      'an abort after both signals',
+      run({ alter: ({ stop }) => (stop.reason = 'kill_switch') }),
+      'error error error ok',
+    ],
+    ['a refusal', { target: 'proxy', outcome: 'refused', gate: 'blackout', reason: 'No.' }, 'error error error error'],
+  ])('for %s', (_, outcome, expected) => expect(results(junitOf(outcome)).join(' ')).toBe(expected));
+});

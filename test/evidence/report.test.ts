@@ -1,0 +1,176 @@
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { spanOf } from '../../bench/synthetic-run.js';
+import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
+import due from '../../src/cli/commands/due.js';
+import report from '../../src/cli/commands/report.js';
+import { periodOf } from '../../src/domain/period.js';
+import { iso } from '../../src/domain/text.js';
+import { shrinkingMargin } from '../../src/domain/trend.js';
+import { addRun, call, daysAgo, edit, HOSTILE, scratchRoot } from './scratch.js';
+
+const cancelled = { alter: (timeline) => (timeline.stop = { reason: 'cancelled' }) };
+const outage = { alter: (timeline) => (timeline.service = [spanOf('down', timeline.fault_at, timeline.fault_at + 9)]) };
+const unrecovered = { alter: (timeline) => (timeline.restore.confirmed = false) };
+const silent = { alertedAfter: null };
+
+describe("a target's standing, and whether it is due", () => {
+  test.each([
+    ['no run', [], 'never_tested', true],
+    ['a fresh PASS', [[1, {}]], 'proven', false],
+    ['a PASS past retest_days', [[91, {}]], 'stale', true],
+    ['a PASS of another definition', [[1, { definitionHash: 'other' }]], 'stale', true],
+    ['a PASS dated in the future', [[-9, {}]], 'stale', true],
+    ['a PASS with recovery unconfirmed', [[1, unrecovered]], 'blind', true],
+    [
+      'a PASS, then a FAIL',
+      [
+        [2, {}],
+        [1, silent],
+      ],
+      'blind',
+      false,
+    ],
+    [
+      'a PASS, then an outage',
+      [
+        [2, {}],
+        [1, outage],
+      ],
+      'blind',
+      false,
+    ],
+    [
+      'a PASS, then a cancelled run',
+      [
+        [2, {}],
+        [1, cancelled],
+      ],
+      'proven',
+      false,
+    ],
+    [
+      'a FAIL, then a cancelled run',
+      [
+        [2, silent],
+        [1, cancelled],
+      ],
+      'blind',
+      true,
+    ],
+    ['only a cancelled run', [[1, cancelled]], 'inconclusive', true],
+  ])('after %s', async (_, runs, standing, isDue) => {
+    const root = scratchRoot('proxy');
+    for (const [days, plan] of runs) await addRun(root, 'proxy', days, plan);
+    expect(call(report, root).json.targets).toMatchObject([{ id: 'proxy', standing }]);
+    expect(call(due, root)).toMatchObject({ code: isDue ? 3 : 0, json: { due: isDue ? [{ id: 'proxy' }] : [] } });
+  });
+
+  test('deleting a FAIL does not bring back the PASS before it, and the page names the damage first', async () => {
+    const root = scratchRoot('proxy');
+    await addRun(root, 'proxy', 2);
+    rmSync(await addRun(root, 'proxy', 1, silent));
+    expect(call(report, root).json.targets[0].standing).toBe('inconclusive');
+    expect(call(report, root, { out: '-' }).stdout).toMatch(/<main><section class="damage">.*record is missing.*<h1>/);
+  });
+
+  test('an invalid entry stays listed and due, and a disabled one is listed but not due', () => {
+    const root = scratchRoot('off', 'typo');
+    edit(root.registry, (text) => `${text.replace('enabled: true', 'enabled: false')}    retest_dys: 1\n`);
+    expect(call(due, root).json.due).toMatchObject([{ id: 'typo' }]);
+    expect(call(report, root).json.summary).toMatchObject({ inconclusive: 1, not_enrolled: 1 });
+  });
+});
+
+test('a refused target is listed with its gate', async () => {
+  const root = scratchRoot('proxy');
+  await appendAudit(root, {
+    event: 'refusal',
+    target: 'proxy',
+    run_id: null,
+    gate: 'blackout',
+    reason: 'Frozen.',
+    by: 'ops',
+  });
+  expect(call(report, root).json.targets[0].refusals).toMatchObject([{ gate: 'blackout', reason: 'Frozen.' }]);
+});
+
+test('only a later PASS answers a finding: closing or deleting its file does not', async () => {
+  const root = scratchRoot('proxy');
+  await addRun(root, 'proxy', 9);
+  await addRun(root, 'proxy', 5, silent);
+  const file = join(root.findings, readdirSync(root.findings)[0]!);
+  writeFileSync(join(root.findings, '2026-01-05-niobe-other-abcdef.md'), "another agent's");
+  const states = () => call(report, root).json.findings.map(({ state }) => state);
+
+  expect(states()).toEqual(['open']);
+  edit(file, (text) => text.replace('status: open', 'status: Resolved').replaceAll('\n', '\r\n'));
+  expect(states()).toEqual(['closed']);
+  rmSync(file);
+  expect(states()).toEqual(['open']);
+  await addRun(root, 'proxy', 1);
+  expect(states()).toEqual(['answered']);
+});
+
+test('a period that is over shows how things stood at its end', async () => {
+  const root = scratchRoot('proxy');
+  for (const [days, plan] of [
+    [20, {}],
+    [10, silent],
+    [1, {}],
+  ])
+    await addRun(root, 'proxy', days, plan);
+  const { json } = call(report, root, { json: true, since: iso(daysAgo(15)), until: iso(daysAgo(10)).slice(0, 10) });
+  expect(json).toMatchObject({ targets: [{ standing: 'blind', runs: [{}] }], findings: [{ state: 'open' }] });
+});
+
+test('a quarter runs to the end of its last day', () => {
+  expect(periodOf({ quarter: 'q1 2027' })).toEqual({
+    label: '2027-Q1',
+    sinceMs: Date.parse('2027-01-01T00:00:00Z'),
+    untilMs: Date.parse('2027-03-31T23:59:59.999Z'),
+  });
+});
+
+test.each([
+  [{ since: '03/04/2027' }, 'year-month-day'],
+  [{ until: '2027-02-30' }, 'no real date'],
+  [{ since: '2027-02-02', until: '2027-02-01' }, 'is after'],
+  [{ quarter: '2027-Q5' }, 'not a quarter'],
+  [{ quarter: '2027-Q1', since: '2027-01-01' }, 'sets both dates'],
+  [{ format: 'pdf' }, 'html, json or md'],
+  [{ format: 'md', json: true }, 'only JSON'],
+])('%o is refused with the cause', (options, cause) => {
+  expect(() => call(report, scratchRoot(), options)).toThrow(
+    expect.objectContaining({ exitCode: 2, message: expect.stringContaining(cause) }),
+  );
+});
+
+test('the format follows the name of --out, which may not be the evidence itself', () => {
+  const root = scratchRoot('proxy');
+  const out = join(root.dir, 'new/report.md');
+  expect(call(report, root, { out, json: true }).json).toMatchObject({ path: out, format: 'md' });
+  expect(readFileSync(out, 'utf8')).toContain('| proxy | Never tested |');
+  expect(() => call(report, root, { out: root.audit })).toThrow("Smith's own");
+  expect(() => call(report, root, { out: root.dir })).toThrow('it is a folder');
+});
+
+test('markup in a hypothesis stays text in Markdown', () => {
+  const root = scratchRoot('proxy');
+  edit(root.registry, (text) => text.replace(/hypothesis: .*/, `hypothesis: ${JSON.stringify(`${HOSTILE}\n# x`)}`));
+  expect(call(report, root, { format: 'md' }).stdout).toContain(
+    'Hypothesis: &lt;script&gt;document.title="x"&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt; \\]\\]&gt; &amp; ' +
+      `"q" 'a' \\[l\\](javascript:x) \\| \\*b\\* \\\`c\\\` # x\n`,
+  );
+});
+
+test.each([
+  [[10], null],
+  [[10, 12, 9, 13], null],
+  [[50, 50, 20], null],
+  [[10, 10, 40], 'The margin is shrinking: from 50 s to 20 s.'],
+  [[10, 12, 14, 16, 18, 20, 22, 24, 26, 28], 'The margin is shrinking: from 46 s to 32 s.'],
+])('times of %j against an SLA of 60 s warn: %s', (times, warning) => {
+  expect(shrinkingMargin(times.map((elapsed_s) => ({ timestamp: '', elapsed_s, sla_s: 60 })))).toBe(warning);
+});

@@ -1,0 +1,74 @@
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished, vi } from 'vitest';
+import { type RunPlan, syntheticRegistry, syntheticRun } from '../../bench/synthetic-run.js';
+import { definitionHash } from '../../src/adapters/config/definition.js';
+import { loadRegistry } from '../../src/adapters/config/registry.js';
+import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
+import { writeFinding } from '../../src/adapters/evidence/findings.js';
+import { writeRecord } from '../../src/adapters/evidence/records.js';
+import { type Root, rootAt } from '../../src/adapters/root.js';
+import { findingOf } from '../../src/domain/finding.js';
+
+export const HOSTILE = `<script>document.title="x"</script><img src=x onerror=alert(1)> ]]> & "q" 'a' [l](javascript:x) | *b* \`c\``;
+
+const NOW = Date.now();
+export const daysAgo = (days: number) => NOW - days * 86_400_000;
+
+export function scratchRoot(...ids: string[]): Root {
+  const root = rootAt(mkdtempSync(join(tmpdir(), 'smith-evidence-')));
+  onTestFinished(() => rmSync(root.dir, { recursive: true, force: true }));
+  mkdirSync(root.runs, { recursive: true });
+  if (ids.length > 0) writeFileSync(root.registry, syntheticRegistry(ids));
+  return root;
+}
+
+/** Stores a run as Smith does, and returns its record's file. */
+export async function addRun(root: Root, target: string, days: number, plan: Partial<RunPlan> = {}) {
+  const entry = loadRegistry(root).targets.find(({ id }) => id === target);
+  const run = syntheticRun({
+    target,
+    startedAt: daysAgo(days),
+    definitionHash: entry && definitionHash(entry),
+    ...plan,
+  });
+  const { path, sha256, record } = writeRecord(root, run);
+  await appendAudit(root, { event: 'record', target, run_id: record.run_id, verdict: record.verdict, path, sha256 });
+  const finding = findingOf(record, path);
+  if (finding) writeFinding(root, finding);
+  return join(root.dir, path);
+}
+
+export const edit = (file: string, change: (text: string) => string) =>
+  writeFileSync(file, change(readFileSync(file, 'utf8')));
+
+/** Calls a command in this process, and returns its exit code and what it printed. */
+export function call<Options>(command: (options: Options) => number, root: Root, options: object = { json: true }) {
+  let stdout = '';
+  const write = vi.spyOn(process.stdout, 'write').mockImplementation((text) => Boolean((stdout += String(text))));
+  try {
+    const code = command({ root: root.dir, ...options } as Options);
+    return { code, stdout, json: 'json' in options ? JSON.parse(stdout) : undefined };
+  } finally {
+    write.mockRestore();
+  }
+}
+
+export const baseRecord = (target: string) => ({
+  target,
+  env: 'staging',
+  system: 'proxy',
+  timestamp: '2026-01-05T15:00:00Z',
+  hypothesis: 'It is noticed.',
+  baseline: [{ status: 'up', latency_ms: 4, checked_at: '2026-01-05T15:00:00Z' }],
+  inject_action: 'stop-node-b',
+  restore_action: 'start-node-b',
+  probe_transitions: [],
+  detection: { fired: true, within_sla: true },
+  alert: { fired: true, within_sla: true, source: 'alertmanager' },
+  failover: { claimed: true, held: true },
+  verdict: 'PASS',
+  abort_reason: null,
+  restore_confirmed: true,
+});
