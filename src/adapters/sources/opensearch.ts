@@ -59,6 +59,10 @@ function phrasesFor(match: Match, targetId: string): object[] {
   }));
 }
 
+/** A `.keyword` field is the index's exact copy of a text field, and is not in the document. */
+const asStored = (match: Match): Match =>
+  match && Object.fromEntries(Object.entries(match).map(([name, value]) => [name.replace(/\.keyword$/, ''), value]));
+
 function alertFrom({ _source, sort }: z.output<typeof hitShape>, spec: Spec): SeenAlert {
   // Elastic Security moves @timestamp whenever it updates an alert. The sort key is the time as the index read it.
   const start = spec.time_field ? undefined : valuesAt(_source, 'kibana.alert.start')[0];
@@ -82,7 +86,7 @@ const searchKind = (type: Spec['type']): AlertKind<Spec> =>
       const sort = [{ [time]: { order: 'asc', unmapped_type: 'date', numeric_type: 'date' } }];
       return allPages(0, async (from) => {
         const { total, hits } = await search({ from, size: PAGE_SIZE, sort, query: { bool: { filter } } });
-        const ours = hits.filter((hit) => isForTarget(hit._source, spec.match, target.id));
+        const ours = hits.filter((hit) => isForTarget(hit._source, asStored(spec.match), target.id));
         const end = from + hits.length;
         return { items: ours.map((hit) => alertFrom(hit, spec)), next: end < total.value ? end : undefined };
       });

@@ -1,0 +1,74 @@
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { alertSourceWarnings } from '../../src/adapters/sources/index.js';
+import { has } from '../support/programs.js';
+import { startSlack, type LoopbackSlack } from '../support/slack.js';
+import { startAlertmanager } from './servers.js';
+import { callJson, home, readAlerts, statesOf, targetWith } from './support.js';
+
+describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
+  let slack: LoopbackSlack;
+  let alertmanager;
+
+  const source = (settings = {}) => ({ type: 'alertmanager', url: alertmanager.url, ...settings });
+  const fire = (labels: object, rest = {}) =>
+    callJson('POST', `${alertmanager.url}/api/v2/alerts`, [{ labels, ...rest }]);
+
+  beforeAll(async () => {
+    slack = await startSlack();
+    const toChat = { matchers: ['severity="page"'], receiver: 'chat', group_wait: '0s', group_interval: '1s' };
+    alertmanager = await startAlertmanager({
+      route: { receiver: 'nobody', group_by: ['...'], group_wait: '1m30s', routes: [toChat] },
+      receivers: [
+        { name: 'nobody' },
+        { name: 'chat', slack_configs: [{ api_url: slack.webhookUrl, channel: '#alerts', send_resolved: true }] },
+      ],
+      inhibit_rules: [{ source_matchers: ['alertname="SiteDown"'], target_matchers: ['alertname="Minor"'] }],
+    });
+    await alertmanager.ready();
+  });
+  afterAll(() => Promise.all([alertmanager.stop(), slack.stop()]));
+
+  test('an alert has its own start, and counts only for its target and receiver', async () => {
+    const beganAt = Date.now() - 60_000;
+    await fire({ alertname: 'Down', server: 'proxy-10' });
+    await fire({ alertname: 'Down', target: 'db', peer: 'proxy-1' });
+    await fire({ alertname: 'Down', server: 'proxy-1' }, { startsAt: new Date(beganAt) });
+    expect(await readAlerts(source())).toEqual({ status: 'read', alerts: [{ state: 'firing', beganAt }] });
+    expect(await statesOf(source({ receiver: 'nobody' }))).toEqual(['firing']);
+    expect(await statesOf(source({ receiver: 'chat' }))).toEqual([]);
+  });
+
+  test.each(['a "b", c=d', 'C:\\new', '{.*}', 'é\nü', 'a b:9100/c@d'])(
+    'the value %j is matched as text',
+    async (odd) => {
+      await fire({ alertname: 'Odd', odd });
+      await fire({ alertname: 'Odd', odd: `${odd}0` });
+      expect(await statesOf(source({ match: { alertname: 'Odd', odd } }))).toEqual(['firing']);
+    },
+  );
+
+  test('a silenced or inhibited alert is reported as such', async () => {
+    await callJson('POST', `${alertmanager.url}/api/v2/silences`, {
+      matchers: [{ name: 'alertname', value: 'Hushed', isRegex: false }],
+      startsAt: new Date(),
+      endsAt: new Date(Date.now() + 600_000),
+      createdBy: 'test',
+      comment: 'test',
+    });
+    for (const alertname of ['SiteDown', 'Hushed', 'Minor']) await fire({ alertname });
+    expect(await statesOf(source({ match: { alertname: 'Hushed' } }))).toEqual(['silenced']);
+    await expect
+      .poll(() => statesOf(source({ match: { alertname: 'Minor' } })), { timeout: 60_000 })
+      .toEqual(['inhibited']);
+  });
+
+  test('an alert SLA below group_wait is warned of, for the route that the alert takes', async () => {
+    const warningsFor = (receiver: string) => {
+      const target = targetWith({ alert_source: source({ receiver }), alert_sla_seconds: 60, cooldown_seconds: 0 });
+      return alertSourceWarnings(target.alert_source[0]!, target, home);
+    };
+    expect(await warningsFor('nobody')).toEqual([expect.stringMatching(/90 s \(group_wait\)/)]);
+    expect(await warningsFor('chat')).toEqual([]);
+    expect(await warningsFor('typo')).toEqual([expect.stringMatching(/No route/)]);
+  });
+});

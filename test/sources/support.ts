@@ -1,0 +1,56 @@
+import { spawn, type SpawnOptions } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll } from 'vitest';
+import { openSources } from '../../src/adapters/sources/index.js';
+import * as specs from '../../src/adapters/sources/specs.js';
+import type { Target } from '../../src/domain/target.js';
+
+/** The registry's folder, one for each test file. */
+export const home = mkdtempSync(join(tmpdir(), 'smith-sources-'));
+afterAll(() => rmSync(home, { recursive: true, force: true, maxRetries: 5 }));
+
+type Settings = Record<string, unknown>;
+
+/** The target `proxy-1`. Its sources go through their schemas, as a registry's do. */
+export function targetWith({ probe, service_probe, must_deny, alert_source, snapshot_source, ...rest }: Settings) {
+  return {
+    id: 'proxy-1',
+    max_sample_age_seconds: 120,
+    probe: specs.monitoringProbeSchema.parse(probe ?? 'node'),
+    service_probe: specs.serviceProbeSchema.parse(service_probe ?? 'service'),
+    must_deny: must_deny && specs.mustDenySchema.parse(must_deny),
+    snapshot_source: snapshot_source && specs.snapshotSourceSchema.parse(snapshot_source),
+    alert_source: [specs.alertSourceSchema.parse(alert_source ?? { type: 'snapshot' })],
+    ...rest,
+  } as Target;
+}
+
+export const sourcesOf = (settings: Settings) => openSources(targetWith(settings), home);
+export const readAlerts = (alert_source: Settings, sinceMs = 0) => sourcesOf({ alert_source }).alerts[0]!.read(sinceMs);
+
+export async function statesOf(alertSource: Settings, sinceMs = 0) {
+  const reading = await readAlerts(alertSource, sinceMs);
+  return reading.status === 'read' ? reading.alerts.map((alert) => alert.state) : reading.detail;
+}
+
+/** Starts a server in a process group of its own, and returns the function that ends it. */
+export function startProgram(program: string, args: string[], options: SpawnOptions = {}) {
+  const child = spawn(program, args, { cwd: home, stdio: 'ignore', detached: true, ...options });
+  const exited = once(child, 'exit');
+  return async () => {
+    if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid!, 'SIGKILL');
+    await exited;
+  };
+}
+
+export async function callJson(method: string, url: string, body?: unknown) {
+  const response = await fetch(url, {
+    method,
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(body),
+  });
+  if (!response.ok) throw new Error(`${method} ${url}: ${await response.text()}`);
+}
