@@ -65,7 +65,7 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
   test('an alert SLA below group_wait is warned of, for the route that the alert takes', async () => {
     const warningsFor = (receiver: string) => {
       const target = targetWith({ alert_source: source({ receiver }), alert_sla_seconds: 60, cooldown_seconds: 0 });
-      return alertSourceWarnings(target.alert_source[0]!, target, home);
+      return alertSourceWarnings(target, 0, home);
     };
     expect(await warningsFor('nobody')).toEqual([expect.stringMatching(/90 s \(group_wait\)/)]);
     expect(await warningsFor('chat')).toEqual([]);

@@ -65,10 +65,11 @@ export function openSources(target: Target, home: string): Sources {
   };
 }
 
-/** Why an alert source that can be read still cannot work for the target. */
-export async function alertSourceWarnings(spec: SourceSpec, target: Target, home: string): Promise<string[]> {
+/** Why one of a target's alert sources, though it can be read, cannot work for it. */
+export async function alertSourceWarnings(target: Target, index: number, home: string): Promise<string[]> {
+  const spec = target.alert_source[index];
   try {
-    return (await findKind(ALERT_SOURCES, spec)?.warnings?.(spec, { target, home })) ?? [];
+    return (spec && (await findKind(ALERT_SOURCES, spec)?.warnings?.(spec, { target, home }))) ?? [];
   } catch (error) {
     return [`Its own settings could not be checked: it ${unknownFrom(error).detail}.`];
   }
