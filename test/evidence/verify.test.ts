@@ -42,7 +42,7 @@ describe('verify catches', () => {
     const { root, files } = await threeRuns();
     rmSync(files[1]);
     expect(damageOf(root)).toEqual([naming(files[1], 'missing')]);
-    expect(await addRun(root, 'proxy', 2, { alter: () => {}, startedAt: daysAgo(2) + 1 })).toBe(files[1]);
+    expect(await addRun(root, 'proxy', 2, { startedAt: daysAgo(2) + 1 })).toBe(files[1]);
     expect(damageOf(root)).toEqual([naming(files[1], 'missing')]);
   });
 

@@ -13,8 +13,8 @@ export const STYLE = `
 * { box-sizing: border-box; margin: 0; padding: 0; }
 body {
   max-width: 66rem; margin: 0 auto; padding: 1.75rem 2rem 4rem; background: var(--page); color: var(--ink);
-  font: 0.9375rem/1.5 system-ui, -apple-system, "Segoe UI", Roboto, sans-serif;
-  font-variant-numeric: tabular-nums; overflow-wrap: anywhere;
+  font: 0.9375rem/1.5 Inter, system-ui, -apple-system, "Segoe UI", Roboto, sans-serif;
+  overflow-wrap: anywhere;
 }
 h1 { margin-top: 2.5rem; font-size: clamp(1.75rem, 5.5vw, 2.75rem); line-height: 1.15; letter-spacing: -0.03em; }
 h2 { margin: 2.75rem 0 0.75rem; font-size: 1.25rem; letter-spacing: -0.015em; }
@@ -26,8 +26,9 @@ pre { padding: 0.6rem 0.8rem; border: 1px solid var(--rule); border-radius: 6px;
 svg { overflow: visible; fill: currentColor; }
 svg text { font-size: 11px; fill: var(--soft); }
 .before { text-anchor: end; }
+.centred { text-anchor: middle; }
 .note { color: var(--soft); font-size: 0.8125rem; }
-.lede { margin-top: 0.6rem; color: var(--soft); font-size: 1.0625rem; }
+.lede { margin-top: 0.6rem; color: var(--soft); font-size: 1.0625rem; text-wrap: pretty; }
 .masthead { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 1rem; padding-bottom: 0.75rem; border-bottom: 1px solid var(--rule); color: var(--soft); font-size: 0.8125rem; }
 .masthead b { margin-right: 0.4rem; color: var(--ink); letter-spacing: 0.14em; text-transform: uppercase; }
 
@@ -72,6 +73,7 @@ blockquote { padding-left: 0.75rem; border-left: 2px solid var(--rule); color: v
 .trend > svg { display: block; width: 100%; height: 80px; margin-top: 0.3rem; }
 .trend p { margin-top: 0.3rem; font-weight: 600; }
 .floor, .axis line { stroke: var(--rule); }
+.guide { stroke: var(--rule); stroke-dasharray: 1 3; stroke-linecap: round; stroke-width: 1.5; }
 .limit { stroke: var(--soft); stroke-dasharray: 4 4; }
 .link { stroke: var(--turned); stroke-width: 1.5; }
 

@@ -9,7 +9,7 @@ import type { Sign } from './symbols.js';
 // Each lane is an SVG whose x values are percentages, so it fits any width and its text keeps its size.
 
 const MIDDLE = 20;
-const THICKNESS = { up: 3, degraded: 8, down: 14, unknown: 8, fault: 14, restore: 13, overdue: 14, wait: 1.5 };
+const THICKNESS = { up: 3, degraded: 8, down: 14, unknown: 8, fault: 10, restore: 9, overdue: 14, wait: 1.5 };
 type Stroke = keyof typeof THICKNESS;
 
 /** A long restore is cut off at this share of the rest, so that it cannot squeeze the signals. */
@@ -70,7 +70,8 @@ function signalLane(name: string, under: Markup[], timing: Timing, slaSeconds: n
   )[outcome];
   const x = percent(scale.place(deadline));
   const side = scale.place(deadline) > 0.3 ? 'before' : 'after';
-  const drawing = markup`${under}${(outcome === 'late' || outcome === 'never') && bar('overdue', scale, deadline, at)}
+  const drawing = markup`<line class="guide" x2="${x}" y1="${MIDDLE}" y2="${MIDDLE}"/>
+    ${under}${(outcome === 'late' || outcome === 'never') && bar('overdue', scale, deadline, at)}
     <line class="deadline" x1="${x}" x2="${x}" y1="1" y2="31"/>
     <text class="${side}" x="${x}" dx="${side === 'before' ? -5 : 5}" y="9">SLA ${seconds(slaSeconds)}</text>
     ${pin(sign, scale, at)}`;

@@ -22,10 +22,10 @@ function dot(point: TrendPoint, x: string): Markup {
   return markup`<use class="${sign}" href="#${sign}" x="${x}" y="${heightOf(point)}">${title}</use>`;
 }
 
+/** For two points or more. */
 export function drawTrend({ signal, points, warning }: Trend): Markup {
   const [first, latest] = [points[0], points.at(-1)];
-  const xOf = (index: number): string =>
-    percent(points.length === 1 ? 0.5 : 0.14 + (0.82 * index) / (points.length - 1));
+  const xOf = (index: number): string => percent(0.14 + (0.74 * index) / (points.length - 1));
   const links = points.map((point, index) => {
     const before = points[index - 1];
     return (
@@ -40,8 +40,8 @@ export function drawTrend({ signal, points, warning }: Trend): Markup {
         <line class="floor" x2="100%" y1="${FLOOR_Y}" y2="${FLOOR_Y}"/>
         <line class="limit" x2="100%" y1="${SLA_Y}" y2="${SLA_Y}"/>
         <text y="${SLA_Y - 5}">SLA</text>
-        <text y="${FLOOR_Y + 14}">${first && dayOf(first.timestamp)}</text>
-        <text class="before" x="100%" y="${FLOOR_Y + 14}">${latest && dayOf(latest.timestamp)}</text>
+        <text class="centred" x="${xOf(0)}" y="${FLOOR_Y + 14}">${first && dayOf(first.timestamp)}</text>
+        <text class="centred" x="${xOf(points.length - 1)}" y="${FLOOR_Y + 14}">${latest && dayOf(latest.timestamp)}</text>
         ${links}${points.map((point, index) => dot(point, xOf(index)))}
       </svg>
       ${warning && markup`<p class="warn">${icon('warn')}${warning}</p>`}
