@@ -56,6 +56,15 @@ test("a fault on Smith's side is neither down nor denied, and a name that does n
   expect(failureFrom(Object.assign(new Error(), { code: 'ENOTFOUND' }))).toMatchObject({ rebuffed: false });
 });
 
+test('a check that Smith slept through is not an outage', async () => {
+  onTestFinished(() => void vi.useRealTimers());
+  server.handler = (_, response) => {
+    vi.setSystemTime(Date.now() + 60_000);
+    response.destroy();
+  };
+  expect(await both({ type: 'http', url: server.url })).toEqual(['unknown', 'unknown']);
+});
+
 test('each check makes a connection of its own', async () => {
   const connected = vi.fn();
   server.server.on('connection', connected);

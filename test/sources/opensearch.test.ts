@@ -71,8 +71,6 @@ describe.skipIf(!has('opensearch'))('a real OpenSearch', () => {
   test('a field that no document has is warned of', async () => {
     await add('fields', [{ target: 'proxy-1' }]);
     const target = targetWith({ alert_source: source('fields', { match: { target: 'a', tagret: 'b' } }) });
-    expect(await alertSourceWarnings(target, 0, home)).toEqual([
-      expect.stringMatching(/"tagret"/),
-    ]);
+    expect(await alertSourceWarnings(target, 0, home)).toEqual([expect.stringMatching(/"tagret"/)]);
   });
 });

@@ -42,6 +42,7 @@ describe('a probe', () => {
     ['listed twice', { probes: [{ name: 'node' }, { name: 'node' }] }, 'unreadable', /twice/],
     ['given two statuses', clean.replace('"latency_ms"', '"st\\u0061tus"'), 'unreadable', /repeats a key, on line 5/],
     ['of an odd status', { probes: { node: { ...entry, status: 'fine' } } }, 'unreadable', /status other/],
+    ['followed by a comma', clean.replace('Z"', 'Z",'), 'unreadable', /not valid JSON, on line 7/],
     ['half written', clean.slice(0, 30), 'unreadable', /not valid JSON/],
     ['in a file over the limit', clean.padEnd(11 << 20), 'unreadable', /10 MB/],
   ])('is unknown when %s', async (_, content, cause, detail) => {

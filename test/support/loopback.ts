@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import { createServer as createTlsServer, type ServerOptions } from 'node:https';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
 
 export interface Asked {
@@ -21,6 +21,9 @@ export async function serve(handler: Handler = () => ({}), tls?: ServerOptions) 
   const server = tls ? createTlsServer(tls) : createServer();
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const { port } = server.address() as AddressInfo;
+  // The server's own list leaves out tunnels and unfinished handshakes.
+  const sockets = new Set<Socket>();
+  server.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   const loopback = {
     url: `${tls ? 'https' : 'http'}://127.0.0.1:${port}`,
     port,
@@ -28,7 +31,8 @@ export async function serve(handler: Handler = () => ({}), tls?: ServerOptions) 
     handler,
     requests: [] as Asked[],
     async stop() {
-      server.close().closeAllConnections();
+      server.close();
+      for (const socket of sockets) socket.destroy();
       await once(server, 'close');
     },
   };

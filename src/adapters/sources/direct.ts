@@ -9,6 +9,8 @@ import { commandFields, runCommand } from './command.js';
 import { probeKind, type KnownSample } from './kind.js';
 
 const TIMEOUT_SECONDS = 2;
+/** A check that overruns its timeout by this much was not running all that time. */
+const PAUSE_MS = 2000;
 
 const httpSchema = z
   .strictObject({
@@ -27,15 +29,21 @@ const tcpSchema = z.strictObject({
 
 type HttpSpec = z.output<typeof httpSchema>;
 
-async function timed(isUp: () => Promise<boolean>): Promise<KnownSample> {
+async function timed(spec: { timeout_seconds?: number }, isUp: () => Promise<boolean>): Promise<KnownSample> {
   const sampledAt = Date.now();
   const up = await isUp();
-  return { status: up ? 'up' : 'down', sampledAt, latencyMs: Date.now() - sampledAt };
+  const latencyMs = Date.now() - sampledAt;
+  // A frozen worker wakes to an expired timeout, whatever the service answered meanwhile.
+  if (latencyMs > (spec.timeout_seconds ?? TIMEOUT_SECONDS) * 1000 + PAUSE_MS) {
+    throw new Unreadable('could not be timed, because Smith itself was paused');
+  }
+  return { status: up ? 'up' : 'down', sampledAt, latencyMs };
 }
 
 async function statusOf(spec: HttpSpec, home: string, statusOnly: boolean): Promise<number> {
   const endpoint = await resolveEndpoint(spec, home);
-  return (await send(endpoint, { statusOnly }, deadlineIn(spec.timeout_seconds ?? TIMEOUT_SECONDS))).status;
+  const { status } = await send(endpoint, { statusOnly }, deadlineIn(spec.timeout_seconds ?? TIMEOUT_SECONDS));
+  return status;
 }
 
 async function accepts({ host, port, timeout_seconds }: z.output<typeof tcpSchema>): Promise<true> {
@@ -62,7 +70,7 @@ export const httpCheck = probeKind({
   read(spec, { home }) {
     const isRight = (code: number): boolean =>
       spec.expect_status ? isExpected(spec, code) : code >= 200 && code < 300;
-    return timed(() => statusOf(spec, home, false).then(isRight, asDown));
+    return timed(spec, () => statusOf(spec, home, false).then(isRight, asDown));
   },
 });
 
@@ -70,21 +78,24 @@ export const httpDenial = probeKind({
   schema: httpSchema,
   read(spec, { home }) {
     const isDenial = (code: number): boolean => code >= 400 || isExpected(spec, code);
-    return timed(() => statusOf(spec, home, true).then(isDenial, asDenied));
+    return timed(spec, () => statusOf(spec, home, true).then(isDenial, asDenied));
   },
 });
 
-export const tcpCheck = probeKind({ schema: tcpSchema, read: (spec) => timed(() => accepts(spec).catch(asDown)) });
+export const tcpCheck = probeKind({
+  schema: tcpSchema,
+  read: (spec) => timed(spec, () => accepts(spec).catch(asDown)),
+});
 
 export const tcpDenial = probeKind({
   schema: tcpSchema,
-  read: (spec) => timed(() => accepts(spec).then(() => false, asDenied)),
+  read: (spec) => timed(spec, () => accepts(spec).then(() => false, asDenied)),
 });
 
 export const commandCheck = probeKind({
   schema: z.strictObject({ type: z.literal('command'), ...commandFields }),
   read: (spec, { home }) =>
-    timed(async () => {
+    timed(spec, async () => {
       const { exit } = await runCommand(spec, home, TIMEOUT_SECONDS);
       // These two are how a script says that it could not run a program.
       if (exit === 126 || exit === 127)

@@ -7,6 +7,8 @@ export class Incomplete extends Unreadable {}
 
 const KEY_OR_BRACE = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]/g;
 
+const lineAt = (json: string, index: number): number => json.slice(0, index).split('\n').length;
+
 /** JSON.parse keeps the last of two equal keys in silence. */
 function refuseRepeatedKeys(json: string): void {
   const open: Set<string>[] = [];
@@ -16,7 +18,7 @@ function refuseRepeatedKeys(json: string): void {
     if (!colon) continue;
     const key = quoted.includes('\\') ? (JSON.parse(quoted) as string) : quoted.slice(1, -1);
     if (open.at(-1)?.has(key)) {
-      throw new Unreadable(`gave JSON that repeats a key, on line ${json.slice(0, index).split('\n').length}`);
+      throw new Unreadable(`gave JSON that repeats a key, on line ${lineAt(json, index)}`);
     }
     open.at(-1)?.add(key);
   }
@@ -28,9 +30,12 @@ export function parseSnapshotJson(bytes: Buffer): unknown {
   try {
     json = decodeText(bytes);
     document = JSON.parse(json);
-  } catch {
+  } catch (error) {
     if (json === undefined) throw new Incomplete('gave bytes that are not text in UTF-8 or UTF-16');
-    throw new Incomplete(json.trim() ? 'gave text that is not valid JSON' : 'is empty');
+    if (!json.trim()) throw new Incomplete('is empty');
+    const position = /at position (\d+)/.exec(String(error))?.[1];
+    const place = position ? `, on line ${lineAt(json, Number(position))}` : '';
+    throw new Incomplete(`gave text that is not valid JSON${place}`);
   }
   refuseRepeatedKeys(json);
   return document;
