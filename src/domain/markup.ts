@@ -4,6 +4,7 @@ const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;
 
 /** Text for an element or a quoted attribute of HTML or XML, less the characters that XML cannot hold. */
 export function escapeXml(text: string): string {
+  if (/^[\w.%-]*$/.test(text)) return text;
   return oneLine(text)
     .replace(/[\p{Cs}\uFFFE\uFFFF]/gu, '\uFFFD')
     .replace(/[&<>"']/g, (character) => ENTITIES[character] ?? '');

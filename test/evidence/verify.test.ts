@@ -92,6 +92,7 @@ describe('verify catches', () => {
     edit(root.audit, withoutLine(index));
     rmSync(files[index]!);
     expect(damageOf(root)).toHaveLength(1);
+    expect(trustedRecords(root, 'proxy').damage).toHaveLength(1);
     await appendAudit(root, note);
     expect(damageOf(root)).toEqual([naming(`audit.jsonl:${index + 1}`, 'chain breaks')]);
   });

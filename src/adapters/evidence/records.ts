@@ -16,7 +16,7 @@ export interface RecordFile<Kind extends StoredRecord = StoredRecord> {
   /** From the root. */
   path: string;
   record: Kind;
-  readonly sha256: string;
+  sha256: string;
 }
 
 export interface Records {
@@ -37,13 +37,7 @@ function readFile(file: string, path: string): RecordFile | Damage {
   }
   const record = recordFrom(parseJson(text));
   if (typeof record === 'string') return { path, problem: record };
-  return {
-    path,
-    record,
-    get sha256() {
-      return sha256(text);
-    },
-  };
+  return { path, record, sha256: sha256(text) };
 }
 
 /** A number keeps `.10.json` after `.9.json`, and both after the day's first file. */

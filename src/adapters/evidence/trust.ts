@@ -26,8 +26,8 @@ function vouchersOf(lines: AuditLine[], target: string | undefined): Map<string,
 const claimsToBeSmiths = ({ record }: RecordFile): boolean => 'run_id' in record || 'timeline' in record;
 
 /**
- * The records that count as evidence, and the damage that keeps the others out. With a `target`, only its records;
- * without, all of them, and the audit log's own damage too.
+ * The records that count as evidence, and the damage that keeps the others out. A `target` narrows both to its
+ * records, but damage to the audit log is always named: a removed line could have been anyone's FAIL.
  */
 export function trustedRecords(root: Root, target?: string): Evidence {
   // In the order in which a run writes them, so that one that is ending now does not look like damage.
@@ -36,7 +36,7 @@ export function trustedRecords(root: Root, target?: string): Evidence {
   const audit = readAudit(root);
 
   const vouchers = vouchersOf(audit.lines, target);
-  const damage: Damage[] = [...(target ? [] : audit.damage), ...stored.damage];
+  const damage: Damage[] = [...audit.damage, ...stored.damage];
   const records: RecordFile[] = [];
   const unchained: string[] = [];
   for (const file of stored.records) {

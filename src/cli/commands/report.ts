@@ -1,11 +1,10 @@
-import { lstatSync, mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, extname, resolve, sep } from 'node:path';
+import { extname, resolve, sep } from 'node:path';
 import { definitionHash } from '../../adapters/config/definition.js';
 import { describeProblem } from '../../adapters/config/problem.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
 import { readFindings } from '../../adapters/evidence/findings.js';
 import { trustedRecords } from '../../adapters/evidence/trust.js';
-import { replaceFile } from '../../adapters/files.js';
+import { writeOutFile } from '../../adapters/out-file.js';
 import type { Root } from '../../adapters/root.js';
 import { errorCode, EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { type Period, type PeriodFlags, periodOf } from '../../domain/period.js';
@@ -14,6 +13,7 @@ import { oneLine } from '../../domain/text.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';
 import { renderReportWritten } from '../render/evidence.js';
+import { reportJson } from '../render/report/json.js';
 import { reportMarkdown } from '../render/report/markdown.js';
 import { reportPage } from '../render/report/page.js';
 
@@ -22,11 +22,7 @@ interface ReportOptions extends GlobalOptions, PeriodFlags {
   format?: string;
 }
 
-const RENDERERS = {
-  html: reportPage,
-  md: reportMarkdown,
-  json: (report: Report): string => `${JSON.stringify(report, null, 2)}\n`,
-};
+const RENDERERS = { html: reportPage, md: (report: Report): string[] => [reportMarkdown(report)], json: reportJson };
 type Format = keyof typeof RENDERERS;
 
 function formatNamed(name: string): Format | undefined {
@@ -59,7 +55,7 @@ function gather(root: Root, period: Period): Report {
   });
 }
 
-function save(root: Root, out: string, text: string): void {
+function save(root: Root, out: string, pieces: Iterable<string>): void {
   const path = resolve(out);
   const refuse = (cause: string): SmithError =>
     new SmithError(
@@ -69,11 +65,9 @@ function save(root: Root, out: string, text: string): void {
   const own = [root.audit, root.registry, root.blackout, root.config, root.readme, root.killSwitch, root.runs];
   if (own.some((place) => path === place || path.startsWith(place + sep))) throw refuse("that place is Smith's own");
   try {
-    mkdirSync(dirname(path), { recursive: true });
-    // A link or a device is written through, and never replaced.
-    if (lstatSync(path, { throwIfNoEntry: false })?.isFile() ?? true) replaceFile(path, text, { durable: false });
-    else writeFileSync(path, text);
+    writeOutFile(path, pieces);
   } catch (error) {
+    if (!errorCode(error)) throw error;
     throw refuse(errorCode(error) === 'EISDIR' ? 'it is a folder' : `the system answered ${errorCode(error)}`);
   }
 }
@@ -87,12 +81,12 @@ export default function report(options: ReportOptions): ExitCode {
   }
   const root = requireRoot(options);
   const gathered = gather(root, period);
-  const text = RENDERERS[format](gathered);
+  const pieces = RENDERERS[format](gathered);
   if (out === '-') {
-    process.stdout.write(text);
+    for (const piece of pieces) process.stdout.write(piece);
     return EXIT.ok;
   }
-  save(root, out, text);
+  save(root, out, pieces);
   const { summary, damage } = gathered;
   printResult(options, { path: out, format, summary, damage }, () => renderReportWritten(gathered, out));
   return EXIT.ok;

@@ -18,9 +18,12 @@ const unindented = new WeakMap<TemplateStringsArray, string[]>();
 
 /** A template tag that escapes every value, and drops the template's own line breaks and indentation. */
 export function markup(template: TemplateStringsArray, ...parts: Part[]): Markup {
-  const pieces = unindented.get(template) ?? template.map((piece) => piece.replace(/\n\s*/g, ''));
-  unindented.set(template, pieces);
-  return { source: pieces.map((piece, index) => piece + sourceOf(parts[index])).join('') };
+  let pieces = unindented.get(template);
+  if (!pieces) {
+    pieces = template.map((piece) => piece.replace(/\n\s*/g, ''));
+    unindented.set(template, pieces);
+  }
+  return { source: pieces.reduce((source, piece, index) => source + piece + sourceOf(parts[index]), '') };
 }
 
-export const percent = (fraction: number): string => `${Number((fraction * 100).toFixed(1))}%`;
+export const percent = (fraction: number): string => `${Math.round(fraction * 1000) / 10}%`;

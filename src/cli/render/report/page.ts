@@ -79,14 +79,11 @@ function findingSections({ findings }: Report): Markup[] {
   });
 }
 
-function controls({ targets }: Report): Markup {
+function* controls({ targets }: Report): Generator<Markup> {
+  if (targets.length === 0) return;
   const runs = targets.reduce((sum, target) => sum + target.runs.length, 0);
-  return markup`
-    <section>
-      <h2>Controls and their runs</h2>
-      ${runs > 0 && TIMELINE_KEY}
-      ${targets.map((target) => targetCard(target, runs <= MAX_UNFOLDED_RUNS))}
-    </section>`;
+  yield markup`<h2>Controls and their runs</h2>${runs > 0 && TIMELINE_KEY}`;
+  for (const target of targets) yield targetCard(target, runs <= MAX_UNFOLDED_RUNS);
 }
 
 function trail(report: Report): Markup {
@@ -106,10 +103,10 @@ function trail(report: Report): Markup {
     </footer>`;
 }
 
-/** One file that loads nothing and runs nothing. */
-export function reportPage(report: Report): string {
+/** One file that loads nothing and runs nothing. It comes in pieces, since 10,000 runs make some 30 MB. */
+export function* reportPage(report: Report): Generator<string> {
   const { headline, detail } = answerOf(report);
-  const page = markup`
+  yield markup`
     <!doctype html>
     <html lang="en">
       <head>
@@ -129,10 +126,7 @@ export function reportPage(report: Report): string {
           ${report.damage.length > 0 && damageNotice(report.damage)}
           <h1>${headline}</h1>
           <p class="lede">${detail}</p>
-          ${report.targets.length > 0 && [board(report), findingSections(report), controls(report)]}
-        </main>
-        ${trail(report)}
-      </body>
-    </html>`;
-  return `${page.source}\n`;
+          ${report.targets.length > 0 && [board(report), findingSections(report)]}`.source;
+  for (const piece of controls(report)) yield `${piece.source}\n`;
+  yield `</main>${trail(report).source}</body></html>\n`;
 }
