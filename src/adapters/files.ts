@@ -5,6 +5,7 @@ import {
   openSync,
   readdirSync,
   readFileSync,
+  readSync,
   renameSync,
   rmSync,
   writeFileSync,
@@ -15,6 +16,17 @@ import { errorCode } from '../domain/errors.js';
 export interface WriteOptions {
   /** Flush to the disk first, so that the file survives a power cut. On by default. */
   durable?: boolean;
+}
+
+function syncFolder(path: string): void {
+  const descriptor = openSync(path, 'r');
+  try {
+    fsyncSync(descriptor);
+  } catch {
+    // Some network file systems cannot flush a folder.
+  } finally {
+    closeSync(descriptor);
+  }
 }
 
 /** Writes beside `path` and then publishes, so that no reader sees half a file. Scratch names start with a dot. */
@@ -30,6 +42,7 @@ function throughScratch(
     writeFileSync(descriptor, text);
     if (durable) fsyncSync(descriptor);
     publish(scratch);
+    if (durable) syncFolder(dirname(path));
   } finally {
     closeSync(descriptor);
     rmSync(scratch, { force: true });
@@ -73,5 +86,28 @@ export function readOwnJson<T>(path: string): T | undefined {
     return text === undefined ? undefined : (JSON.parse(text) as T);
   } catch {
     return undefined;
+  }
+}
+
+/** The start of a file, or nothing if it cannot be read. */
+export function readHead(path: string, bytes: number): string {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, 'r');
+    const buffer = Buffer.alloc(bytes);
+    return buffer.toString('utf8', 0, readSync(descriptor, buffer));
+  } catch {
+    return '';
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+/** Removes a file that does no harm if it has to stay, as on a read-only disk. */
+export function discardFile(path: string): void {
+  try {
+    rmSync(path, { force: true, recursive: true });
+  } catch {
+    return;
   }
 }

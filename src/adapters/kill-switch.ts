@@ -1,11 +1,13 @@
-import { lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { errorCode } from '../domain/errors.js';
 import { iso, oneLine } from '../domain/text.js';
+import { readHead } from './files.js';
 import type { Root } from './root.js';
 
 export interface KillSwitch {
   engaged: boolean;
   reason: string | null;
+  by: string | null;
 }
 
 /** Anything of that name counts, and so does being unable to look. */
@@ -18,13 +20,20 @@ export function isKillSwitchEngaged(root: Root): boolean {
 }
 
 export function readKillSwitch(root: Root): KillSwitch {
-  if (!isKillSwitchEngaged(root)) return { engaged: false, reason: null };
-  try {
-    const text = readFileSync(root.killSwitch, 'utf8');
-    return { engaged: true, reason: oneLine(/^reason:(.*)$/m.exec(text)?.[1] ?? text, 500) || null };
-  } catch {
-    return { engaged: true, reason: null };
-  }
+  if (!isKillSwitchEngaged(root)) return { engaged: false, reason: null, by: null };
+  const text = readHead(root.killSwitch, 4096);
+  const field = (name: string): string | undefined => new RegExp(`^${name}:(.*)$`, 'm').exec(text)?.[1];
+  return {
+    engaged: true,
+    reason: oneLine(field('reason') ?? text, 500) || null,
+    by: oneLine(field('by') ?? '', 100) || null,
+  };
+}
+
+/** Tells one engagement from the next. */
+export function killSwitchStamp(root: Root): string | undefined {
+  const stats = lstatSync(root.killSwitch, { throwIfNoEntry: false });
+  return stats && `${stats.ino}-${stats.birthtimeMs || stats.mtimeMs}`;
 }
 
 /**

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, rmSync, statSync } from 'node:fs';
+import { mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SmithError } from '../domain/errors.js';
-import { listFolder, readOwnJson, replaceFile } from './files.js';
+import { discardFile, listFolder, readOwnJson, replaceFile } from './files.js';
 import { identify, type ProcessId, stateOf } from './processes.js';
 
 // Each contender writes a ticket of its own and holds the lock if it then sees no other live ticket. Nothing is ever
@@ -23,14 +23,6 @@ function isLive(ticket: string): boolean {
   const owner = readOwnJson<ProcessId>(ticket);
   const touchedAt = statSync(ticket, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   return owner !== undefined && stateOf(owner) !== 'ended' && Date.now() - touchedAt < STALE_MS;
-}
-
-function discard(ticket: string): void {
-  try {
-    rmSync(ticket, { force: true });
-  } catch {
-    // A ticket on a read-only disk goes stale by itself.
-  }
 }
 
 /** Takes the lock if it is free. The ticket goes in the first of `folders` that can be written. */
@@ -64,7 +56,7 @@ export function tryLock(folders: string[]): Lock | undefined {
     },
     release: () => {
       clearInterval(refresh);
-      for (const folder of folders) discard(join(folder, name));
+      for (const folder of folders) discardFile(join(folder, name));
     },
   };
   if (!hasRival()) return lock;

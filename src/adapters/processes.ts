@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { waitFor } from './wait.js';
 
 /** Names one process for good: a process id alone is reused, and means nothing in another container or boot. */
 export interface ProcessId {
@@ -56,4 +57,13 @@ export function signalGroup(leader: ProcessId, signal: NodeJS.Signals): void {
   } catch {
     // The group is empty already.
   }
+}
+
+/** SIGTERM comes first, because a program such as sudo passes it on to children that Smith may not signal. */
+export async function endGroup(leader: ProcessId): Promise<void> {
+  const hasEnded = (): boolean => stateOf(leader) !== 'running';
+  signalGroup(leader, 'SIGTERM');
+  await waitFor(hasEnded, 200, 5);
+  signalGroup(leader, 'SIGKILL');
+  await waitFor(hasEnded, 500, 5);
 }

@@ -17,7 +17,7 @@ const DISMISSALS: Record<Dismissal, string> = {
 };
 
 export function lostIssue(what: string, { cause, detail }: Unknown): Issue {
-  const sentence = `${what} gave no usable answer three times in a row: ${detail}.`;
+  const sentence = `${what} was lost: three times in a row it ${detail}.`;
   return issue('oracle_lost', sentence, cause === 'unreadable' ? undefined : 'high');
 }
 

@@ -1,8 +1,15 @@
 import type { Sample, Unknown } from './readings.js';
-import type { Span } from './timeline.js';
+import type { Span, Stop } from './timeline.js';
 
 /** This many unknown or unreadable answers in a row, and the source counts as lost. */
 export const LOST_AFTER_READS = 3;
+
+/** Keeps a record, and the history that carries it, small however long the fault lasts. */
+export const MAX_SPANS = 500;
+export const TOO_MANY_CHANGES: Stop = {
+  reason: 'interrupted',
+  detail: `A probe changed its status over ${MAX_SPANS} times, which is more than a run records.`,
+};
 
 /** One answer from a source, and when it was asked for and given. */
 export interface Read<T> {

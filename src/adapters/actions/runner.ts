@@ -1,0 +1,100 @@
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Action } from '../../domain/target.js';
+import { minimalEnvironment } from '../environment.js';
+import { discardFile } from '../files.js';
+import { endGroup, identify, type ProcessId } from '../processes.js';
+import { waitFor } from '../wait.js';
+
+/**
+ * A fixed launcher that replaces itself with the action. It never parses the action's arguments. It exists because:
+ * - The action's process id is known, and can be written down, before the action may start. So whoever restores can
+ *   always find and end it, however Smith dies or freezes in between.
+ * - Output goes through a pipe that Smith does not hold, so Smith's death cannot block or break the action or a daemon
+ *   that it leaves. The first megabyte at most is logged, and a full disk only loses the log.
+ */
+const LAUNCHER = `
+if command -p mkfifo -m 600 "$2"; then
+  ( cd / && { command -p dd bs=512 count=2048 of="$1"; command -p cat; } <"$2" & )
+  exec >"$2" 2>&1
+fi
+shift 2
+read -r smith_go || exit 125
+unset PWD OLDPWD
+exec "$@" </dev/null
+`;
+
+export interface Launch {
+  action: Action;
+  /** The working folder. */
+  home: string;
+  ttlSeconds: number;
+  timeoutMs: number;
+  logFile: string;
+  /** Called with the action's process before it may start. False withholds it. */
+  admit?: (process: ProcessId) => boolean;
+  /** Polled while the action runs. True ends it. */
+  isUnwanted?: () => boolean;
+}
+
+export type ActionResult =
+  { ended: 'exited'; code: number } | { ended: 'timed_out' | 'stopped' | 'withheld' | 'not_started' | 'killed' };
+
+export const succeeded = (result: ActionResult): boolean => result.ended === 'exited' && result.code === 0;
+
+export function describeResult(result: ActionResult): string {
+  if (result.ended === 'exited') return `exited with ${result.code}`;
+  return {
+    timed_out: 'timed out',
+    stopped: 'was stopped',
+    withheld: 'was not started',
+    not_started: 'could not be started',
+    killed: 'was killed by a signal',
+  }[result.ended];
+}
+
+/** Runs an action in a process group of its own. Unless it succeeds, the whole group is ended. */
+export async function runAction({
+  action,
+  home,
+  ttlSeconds,
+  timeoutMs,
+  logFile,
+  admit,
+  isUnwanted,
+}: Launch): Promise<ActionResult> {
+  const pipe = join(tmpdir(), `smith-output-${randomUUID()}`);
+  let exit: ActionResult | undefined;
+  let child;
+  try {
+    child = spawn('/bin/sh', ['-c', LAUNCHER, 'smith-action', logFile, pipe, ...action.run], {
+      cwd: home,
+      env: { ...minimalEnvironment(action.env), SMITH_FAULT_TTL_SECONDS: String(ttlSeconds) },
+      stdio: ['pipe', 'ignore', 'ignore'],
+      detached: true,
+    });
+  } catch {
+    return { ended: 'not_started' };
+  }
+  child.on('error', () => (exit = { ended: 'not_started' }));
+  child.on('exit', (code) => (exit = code === null ? { ended: 'killed' } : { ended: 'exited', code }));
+  if (child.pid === undefined) return { ended: 'not_started' };
+  child.stdin.on('error', () => undefined);
+
+  const leader = identify(child.pid);
+  let result: ActionResult = { ended: 'withheld' };
+  try {
+    if (admit?.(leader) === false) return result;
+    child.stdin.end('go\n');
+    await waitFor(() => exit !== undefined || isUnwanted?.(), timeoutMs, 10);
+    result = exit ?? { ended: isUnwanted?.() ? 'stopped' : 'timed_out' };
+    return result;
+  } finally {
+    if (!succeeded(result)) await endGroup(leader);
+    child.stdin.destroy();
+    child.unref();
+    discardFile(pipe);
+  }
+}

@@ -1,0 +1,48 @@
+import { join } from 'node:path';
+import type { Phase } from '../../domain/run.js';
+import { iso } from '../../domain/text.js';
+import { readOwnJson, replaceFile } from '../files.js';
+import type { Root } from '../root.js';
+import { RunFolder } from './folder.js';
+import { readInflight } from './inflight.js';
+
+export interface CurrentRun {
+  run_id: string;
+  target: string;
+  phase: Phase;
+  since: string;
+  /** Its fault may be live, and no worker is driving it. */
+  stranded: boolean;
+}
+
+const DEFAULT_LEASE_SECONDS = 10;
+
+const pointer = (root: Root): string => join(root.local, 'latest-run.json');
+
+export function noteLatestRun(root: Root, runId: string): void {
+  replaceFile(pointer(root), JSON.stringify(runId), { durable: false });
+}
+
+export const latestRunId = (root: Root): string | undefined => readOwnJson<string>(pointer(root));
+
+/** The run in flight, from files alone. One that lost its worker before it injected is no longer in flight. */
+export function currentRun(root: Root): CurrentRun | null {
+  const inflight = readInflight(root);
+  const runId = inflight?.run_id ?? latestRunId(root);
+  if (runId === undefined) return null;
+  const run = new RunFolder(root, runId);
+  const progress = run.read('progress');
+  const abandoned = run.leaseAgeMs() > (run.read('pinned')?.target.failsafe_seconds ?? DEFAULT_LEASE_SECONDS) * 1000;
+  if (progress && (inflight || !(abandoned || run.has('outcome')))) {
+    return {
+      run_id: runId,
+      target: progress.target,
+      phase: progress.phase,
+      since: iso(progress.since),
+      stranded: abandoned,
+    };
+  }
+  return inflight
+    ? { run_id: runId, target: inflight.target, phase: 'observing', since: inflight.started_at, stranded: true }
+    : null;
+}

@@ -1,0 +1,16 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Polls until `condition` gives a truthy value, which it returns. After `timeoutMs` it returns undefined. */
+export async function waitFor<T>(
+  condition: () => T | false | null | undefined,
+  timeoutMs: number,
+  everyMs = 25,
+): Promise<T | undefined> {
+  const deadline = Date.now() + timeoutMs;
+  for (;;) {
+    const value = condition();
+    const leftMs = deadline - Date.now();
+    if (value || leftMs <= 0) return value || undefined;
+    await sleep(Math.min(everyMs, leftMs));
+  }
+}

@@ -1,0 +1,91 @@
+import { EXIT, type ExitCode } from './errors.js';
+import type { GateId } from './gate-id.js';
+import type { RunRecord, StoredRecord } from './record.js';
+import type { TargetCard } from './target.js';
+
+export type Phase =
+  | 'preflight'
+  | 'baseline'
+  | 'announcing'
+  | 'awaiting_approval'
+  | 'injecting'
+  | 'observing'
+  | 'restoring'
+  | 'recording'
+  | 'done';
+
+/** All that a client says. The worker reads everything else from the registry. */
+export interface RunRequest {
+  target: string;
+  requested_by: string;
+  /** A scheduled run waits for its turn where another would be refused. */
+  scheduled?: boolean;
+  /** The Linear ticket that gets the result. */
+  ticket?: string;
+}
+
+export interface GateResult {
+  gate: GateId;
+  passed: boolean;
+  detail: string;
+  warning?: string;
+}
+
+/** The run ended with no record, and nothing was injected. */
+export interface TurnedAway {
+  outcome: 'refused' | 'declined';
+  target: string;
+  gate: GateId;
+  reason: string;
+}
+
+export interface Recorded {
+  outcome: 'recorded';
+  record: RunRecord;
+  /** Paths are from the root. */
+  record_path: string;
+  finding_path: string | null;
+  audit_head: string;
+}
+
+export type Outcome = Recorded | TurnedAway;
+
+export interface Preflight {
+  target: string;
+  card: TargetCard | null;
+  /** Up to the first that failed. */
+  gates: GateResult[];
+  refusal: TurnedAway | null;
+}
+
+/** The answer to an experiment's `status` query. Times are epoch milliseconds. */
+export interface RunStatus {
+  run_id: string;
+  target: string;
+  phase: Phase;
+  since: number;
+  preflight: Preflight | null;
+  /** The run's page in Temporal's UI. */
+  link: string | null;
+  announced: RunRecord['announced'];
+  approved_by: string | null;
+  /** Why the last `approve` or `decline` did not count, and how many have not. */
+  ignored: { count: number; why: string } | null;
+  fault_at: number | null;
+  detected_at: number | null;
+  /** One for each alert source. */
+  alerted_at: (number | null)[];
+  ticket_commented: boolean;
+}
+
+export function exitCodeOf(result: StoredRecord | TurnedAway): ExitCode {
+  if ('outcome' in result) return EXIT.refused;
+  if (result.restore_confirmed === false) return EXIT.unrecovered;
+  return { PASS: EXIT.ok, FAIL: EXIT.fail, ABORTED: EXIT.aborted }[result.verdict];
+}
+
+/** The longest that a run can take from its gates to confirmed recovery, leaving out the wait for approval. */
+export function longestRunMs(card: TargetCard): number {
+  const baseline = card.baseline_samples * card.poll_interval_seconds;
+  return (baseline + card.max_duration_seconds + 2 * card.restore_timeout_seconds) * 1000;
+}

@@ -1,0 +1,155 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { actionProblem, actionsOf } from '../adapters/actions/program.js';
+import { loadBlackouts } from '../adapters/config/blackouts.js';
+import { definitionHash } from '../adapters/config/definition.js';
+import { describeProblem } from '../adapters/config/problem.js';
+import type { Registry } from '../adapters/config/registry.js';
+import { readRecords } from '../adapters/evidence/records.js';
+import { trustedRecords } from '../adapters/evidence/trust.js';
+import { readKillSwitch } from '../adapters/kill-switch.js';
+import { quarantineOf } from '../adapters/quarantine.js';
+import { fromRoot, type Root } from '../adapters/root.js';
+import { openSources } from '../adapters/sources/index.js';
+import { blackoutDuring, describeBusinessHours, withinBusinessHours } from '../domain/calendar.js';
+import { safeMessage } from '../domain/errors.js';
+import type { GATES } from '../domain/gate-id.js';
+import { isSecretsManager } from '../domain/hard-deny.js';
+import { type Check, cooldownCheck, pass, refuse, stagingPassCheck } from '../domain/history-gates.js';
+import { longestRunMs } from '../domain/run.js';
+import { cardOf, type Target } from '../domain/target.js';
+import { iso } from '../domain/text.js';
+
+/** Another run that stands in the way. */
+export interface Rival {
+  run_id: string;
+  stranded: boolean;
+}
+
+export interface GateInput {
+  root: Root;
+  registry: Registry;
+  target: Target;
+  /** A live run takes the slot in here. */
+  findRival: () => Rival | null | Promise<Rival | null>;
+}
+
+export function killSwitchCheck(root: Root): Check {
+  const { engaged, reason } = readKillSwitch(root);
+  if (!engaged) return pass('not engaged');
+  return refuse(
+    `The kill switch is engaged${reason ? ` (${reason})` : ''}. When it is safe, run "smith resume --reason TEXT".`,
+  );
+}
+
+export function notEnrolled(root: Root, registry: Registry, id: string): Check {
+  const guide = `See ${fromRoot(root, root.readme)} to enroll one.`;
+  const ids = registry.targets.map((target) => target.id);
+  if (ids.length === 0) return refuse(`No targets are enrolled. ${guide}`);
+  const nearest = closest(id, ids);
+  return refuse(
+    `${id} is not in the registry. ${distance(id, nearest) <= 3 ? `Did you mean ${nearest}?` : `"smith list" shows the targets. ${guide}`}`,
+  );
+}
+
+/** Says so where the value was close to `true`, and was not. */
+function noticeOn({ registry, target }: GateInput, key: string): string {
+  const notice = registry.notices.find(({ id, problem }) => id === target.id && problem.key.endsWith(key));
+  return notice ? ` ${describeProblem(notice.problem)}` : '';
+}
+
+function blackoutCheck({ root, target }: GateInput): Check {
+  const { windows, problems } = loadBlackouts(root);
+  if (problems[0]) return refuse(`A malformed blackout file refuses every run. ${describeProblem(problems[0])}`);
+  const now = Date.now();
+  const window = blackoutDuring(windows, target, now, now + longestRunMs(cardOf(target)));
+  if (!window) return pass('none before the run could end');
+  const when =
+    window.startMs <= now ? 'is in force' : `begins at ${iso(window.startMs)}, before this run is sure to end`;
+  return refuse(`The blackout "${window.name}" ${when}. Try again after ${iso(window.endMs)}.`);
+}
+
+function stagingCheck({ root, registry, target }: GateInput): Check {
+  if (target.env === 'staging') return pass('not applicable to staging');
+  const twin = registry.targets.find(({ id, env }) => id === target.staging_twin && env === 'staging');
+  if (!twin)
+    return refuse(`The staging twin ${target.staging_twin} is not an enrolled staging target. Run "smith validate".`);
+  const { records, damage } = trustedRecords(root, twin.id);
+  const history = {
+    records: records.map(({ record }) => record).filter(({ env }) => env === 'staging'),
+    definitionHash: definitionHash(twin),
+    damaged: damage.map(({ path }) => path),
+  };
+  return stagingPassCheck(cardOf(target), history, Date.now());
+}
+
+function quarantineCheck({ root, target }: GateInput): Check {
+  try {
+    const quarantine = quarantineOf(root, target.id);
+    if (!quarantine) return pass('not quarantined');
+    return refuse(
+      quarantine.state === 'proposed'
+        ? `Quarantine is proposed: ${quarantine.reason} Decide with "smith quarantine approve ${target.id}" or "smith quarantine reject ${target.id}".`
+        : `${target.id} is in quarantine: ${quarantine.reason} Lift it with "smith quarantine release ${target.id}".`,
+    );
+  } catch (error) {
+    return refuse(safeMessage(error));
+  }
+}
+
+export const CHECKS: Record<(typeof GATES)[number] | 'actions', (input: GateInput) => Check | Promise<Check>> = {
+  enrolled: (input) =>
+    input.target.enabled
+      ? pass('in the registry and enabled')
+      : refuse(`${input.target.id} is not enabled. Set "enabled: true" in the registry.${noticeOn(input, 'enabled')}`),
+  owner_signoff: (input) =>
+    input.target.owner_signoff
+      ? pass(`given by ${input.target.owner}`)
+      : refuse(
+          `The owner, ${input.target.owner}, has not signed off. Ask them to set "owner_signoff: true".${noticeOn(input, 'owner_signoff')}`,
+        ),
+  hard_deny: ({ target }) =>
+    isSecretsManager(target.system)
+      ? refuse(
+          `The system "${target.system}" is a secrets manager, and those are never targets. No setting lifts this.`,
+        )
+      : pass(`${target.system} is no secrets manager`),
+  kill_switch: ({ root }) => killSwitchCheck(root),
+  concurrency: async ({ findRival }) => {
+    const rival = await findRival();
+    if (!rival) return pass('no other run is in flight');
+    return refuse(
+      rival.stranded
+        ? `The run ${rival.run_id} is stranded, and its fault may be live. Run "smith recover".`
+        : `The run ${rival.run_id} is in flight, and only one may be. Follow it with "smith watch".`,
+    );
+  },
+  business_hours: ({ target }) => {
+    if (!target.business_hours_only) return pass('not required');
+    return withinBusinessHours(target, Date.now())
+      ? pass(`inside ${describeBusinessHours(target)}`)
+      : refuse(`It is outside business hours (${describeBusinessHours(target)}). Run it when its owners are at work.`);
+  },
+  blackout: blackoutCheck,
+  staging_pass: stagingCheck,
+  probe: async ({ root, target }) => {
+    const sample = await openSources(target, root.home).probe.read();
+    if (sample.status === 'unknown')
+      return refuse(`The probe ${sample.detail}, so its status is unknown. "smith doctor" checks every source.`);
+    return pass(
+      `reads ${sample.status}`,
+      sample.status === 'up' ? undefined : 'The baseline will abort the run unless the probe is up.',
+    );
+  },
+  cooldown: ({ root, target }) => {
+    if (target.cooldown_seconds === 0) return pass('none');
+    const records = readRecords(root, { target: target.id }).records.map(({ record }) => record);
+    return cooldownCheck(cardOf(target), records, Date.now());
+  },
+  quarantine: quarantineCheck,
+  actions: ({ root, target }) => {
+    const problem = actionsOf(target)
+      .map((action) => actionProblem(action, root.home))
+      .find(Boolean);
+    return problem ? refuse(problem) : pass('every program can be run');
+  },
+};

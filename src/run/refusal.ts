@@ -1,0 +1,14 @@
+import { appendAudit } from '../adapters/evidence/audit-log.js';
+import type { Root } from '../adapters/root.js';
+import type { TurnedAway } from '../domain/run.js';
+
+/** A root that cannot take the line must not turn a refusal into an error. */
+export async function auditRefusal(
+  root: Root,
+  { target, gate, reason }: TurnedAway,
+  runId: string | null,
+  by: string,
+): Promise<void> {
+  const once = runId === null ? {} : { key: `refusal:${runId}` };
+  await appendAudit(root, { event: 'refusal', target, run_id: runId, gate, reason, by }, once).catch(() => undefined);
+}

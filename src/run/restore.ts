@@ -1,0 +1,98 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Lock, tryLock } from '../adapters/lock.js';
+import { hostId } from '../adapters/processes.js';
+import type { Undoing } from '../adapters/run/entries.js';
+import { readInflight } from '../adapters/run/inflight.js';
+import { waitFor } from '../adapters/wait.js';
+import type { Restorer, Stop } from '../domain/timeline.js';
+import { escalate } from './escalate.js';
+import type { Run } from './run.js';
+import { undo } from './undo.js';
+
+const UNGUARDED: Lock = { isHeld: () => true, release: () => undefined };
+const underWay = new WeakMap<Run, Promise<Undoing>>();
+
+export function tryRestoreLock({ folder }: Run): Lock | undefined {
+  try {
+    return tryLock(folder.lockFolders());
+  } catch {
+    // Nobody holds it and no disk can be written. A restore without the lock is better than none.
+    return UNGUARDED;
+  }
+}
+
+export const mayActOn = (run: Run, injectingHost: string | undefined): boolean =>
+  run.target.host_independent || injectingHost === undefined || injectingHost === hostId();
+
+/** Only the injecting host may act, so all that another can do is wait for its failsafe. */
+async function awaitOtherHost({ folder, target }: Run, by: Restorer, injectAt: number): Promise<void> {
+  await waitFor(
+    () => folder.has('undoing'),
+    (2 * target.restore_timeout_seconds + target.failsafe_seconds) * 1000,
+    250,
+  );
+  const detail = 'neither a worker nor the failsafe on the injecting host restored it';
+  const restoration = {
+    by,
+    started_at: Date.now(),
+    finished_at: Date.now(),
+    attempts: 0,
+    confirmed: false,
+    witnessed: false,
+    detail,
+  };
+  folder.claim('undoing', { inject_at: injectAt, restoration });
+}
+
+/** Returns once the fault's undoing is on file, whoever did it. */
+async function undoInTurn(run: Run, by: Restorer, injectAt: number): Promise<void> {
+  const { folder } = run;
+  while (!folder.has('undoing')) {
+    const lock = tryRestoreLock(run);
+    if (!lock) {
+      await sleep(20 + Math.random() * 80);
+      continue;
+    }
+    let wasOusted = false;
+    const mayAct = (): boolean => !(wasOusted ||= folder.has('undoing') || !lock.isHeld());
+    try {
+      const restoration = await undo(run, by, mayAct);
+      if (mayAct()) folder.claim('undoing', { inject_at: injectAt, restoration });
+    } finally {
+      lock.release();
+    }
+  }
+}
+
+/** `.inflight` is enough, since a power cut may have lost the claim. A restore is safe when the inject never ran. */
+function injectedAt({ folder }: Run): number | null {
+  const inflight = readInflight(folder.root);
+  return folder.read('injection')?.at ?? (inflight?.run_id === folder.id ? Date.parse(inflight.started_at) : null);
+}
+
+async function restoreOnce(run: Run, by: Restorer): Promise<Undoing> {
+  const { folder } = run;
+  const injectAt = injectedAt(run);
+  if (injectAt !== null && !folder.has('undoing')) {
+    run.enter('restoring');
+    const isHere = mayActOn(run, readInflight(folder.root)?.host);
+    // The lease says that the workflow is at work on this fault, so the failsafe and other hosts leave it alone.
+    const isDriving = isHere && (by === 'workflow' || by === 'guard');
+    const renewal = isDriving ? setInterval(() => folder.renewLease(), 500) : undefined;
+    await (isHere ? undoInTurn : awaitOtherHost)(run, by, injectAt).finally(() => clearInterval(renewal));
+  }
+  const undoing = folder.settle('undoing', { inject_at: injectAt, restoration: null });
+  if (undoing.restoration?.confirmed === false && !folder.has('outcome')) await escalate(run, undoing.restoration);
+  return undoing;
+}
+
+/**
+ * The one way in which a fault ends, for the workflow, its guard, the failsafe and `smith recover`. Any number of them
+ * may call it, at any time: the first stop stands, one restores, and all get the same answer.
+ */
+export function restore(run: Run, stop: Stop, by: Restorer): Promise<Undoing> {
+  run.folder.claim('stop', { ...stop, by });
+  const undoing = underWay.get(run) ?? restoreOnce(run, by).finally(() => underWay.delete(run));
+  underWay.set(run, undoing);
+  return undoing;
+}
