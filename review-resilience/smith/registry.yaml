@@ -5,7 +5,7 @@ version: 1
 defaults:
   timezone: America/New_York
 
-# To enroll a first target, uncomment the entry below and make it yours.
+# To enroll a first target, remove the # that starts each line of the entry below, and make it yours.
 targets:
 #  - id: staging-proxy
 #    system: proxy

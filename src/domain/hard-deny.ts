@@ -10,7 +10,7 @@ const NAMES = (
 const WORDS = ['kms', 'hsm', 'bao', 'sops', 'akv', '1pass', '1pw'];
 
 /** Other systems whose names hold one of the above. */
-const INNOCENT = /(zoo|gate|house|time|book|score)keeper|passwordless/g;
+const INNOCENT = /(zoo|gate|house|time|book|score)keeper|password[il]ess/g;
 
 /** For each letter, the digits, signs and letters of other scripts that pass for it. An l is read as an i. */
 const LOOK_ALIKES: Record<string, string> = {

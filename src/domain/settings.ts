@@ -1,6 +1,7 @@
 /** How to reach a hosted service from behind a proxy or a private CA. Paths are from the registry's folder. */
 export interface Connection {
   proxy?: string;
+  proxy_env?: string;
   ca_file?: string;
   cert_file?: string;
   key_file?: string;

@@ -68,8 +68,9 @@ export function readEntry(file: YamlFile, index: number, entry: unknown, default
   const target = checked.ok ? withDefaults(checked.value) : undefined;
   // What is wrong with a default is said once, at the default.
   const isOwn = ({ path: [key] }: Flaw): boolean => String(key) in entry || !(String(key) in merged);
+  const asTyped = (flaw: Flaw): Flaw => (entry[String(flaw.path[0])] === null ? noValue(flaw.path) : flaw);
   const flaws = [
-    ...(checked.ok ? [] : checked.flaws.filter(isOwn)),
+    ...(checked.ok ? [] : checked.flaws.filter(isOwn).map(asTyped)),
     ...(target ? contradictions(target) : []),
     ...SAFEGUARDS.filter((key) => file.typedAt([...path, key]) === '').map((key) => noValue([key])),
   ];

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { DEFAULT_SETTINGS, type Settings } from '../../domain/settings.js';
+import { checkEndpoint, isWebAddress, routeFields } from '../http/settings.js';
 import type { Root } from '../root.js';
 import { check, topLevel } from './check.js';
 import { duration, field, integer, text } from './fields.js';
@@ -12,30 +13,23 @@ export interface LoadedSettings {
   problems: Problem[];
 }
 
-function webAddress(expected: string, allows: (url: URL) => boolean): z.ZodType<string> {
-  const read = (value: unknown): string | undefined => {
-    const url = typeof value === 'string' && URL.canParse(value) ? new URL(value) : undefined;
-    return url && /^https?:$/.test(url.protocol) && allows(url) ? url.href.replace(/\/$/, '') : undefined;
-  };
-  return field(`a URL that starts with http:// or https://${expected}`, read, { type: 'string' });
-}
-
-const path = text().optional();
-const connection = { proxy: webAddress('', () => true).optional(), ca_file: path, cert_file: path, key_file: path };
-const hasWholePair = (keys: { cert_file?: string; key_file?: string }): boolean => !keys.cert_file === !keys.key_file;
-const PAIR = 'must have both cert_file and key_file, or neither';
+/** This address is shown to people, so it may hold no secret. */
+const uiUrl = field(
+  'a URL that starts with http:// or https://, with no password, query or fragment',
+  (value) => {
+    const url = typeof value === 'string' && isWebAddress(value) ? new URL(value) : undefined;
+    return url && url.href === url.origin + url.pathname ? url.href.replace(/\/+$/, '') : undefined;
+  },
+  { type: 'string' },
+);
 
 const settingsSchema = z.strictObject({
   slack: z
-    .strictObject({ channel: text({ max: 200 }).optional(), ...connection })
-    .refine(hasWholePair, PAIR)
+    .strictObject({ channel: text({ max: 200 }).optional(), ...routeFields })
+    .superRefine(checkEndpoint)
     .optional(),
-  linear: z.strictObject(connection).refine(hasWholePair, PAIR).optional(),
-  // This address is shown to people, so it may hold no secret.
-  ui_url: webAddress(
-    ', with no password, query or fragment',
-    (url) => url.href === `${url.origin}${url.pathname}`,
-  ).optional(),
+  linear: z.strictObject(routeFields).superRefine(checkEndpoint).optional(),
+  ui_url: uiUrl.optional(),
   replication: z
     .strictObject({
       global_ceiling: integer({ max: 1000 }),

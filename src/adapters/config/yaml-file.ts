@@ -50,6 +50,9 @@ function parseTree(text: string, lines: LineCounter, builder: TreeBuilder): Tree
   // Later errors mostly follow from the first.
   const [error] = documents.flatMap((document) => document.errors).sort((a, b) => a.pos[0] - b.pos[0]);
   if (error) {
+    const fence = text.search(/^```/m);
+    if (fence !== -1)
+      throw new Unusable('This is a Markdown fence.', 'Remove the ``` lines.', lines.linePos(fence).line);
     const fix = SYNTAX_FIXES[error.code] ?? 'Check the indentation, and quote a value that starts with punctuation.';
     throw new Unusable('This is not valid YAML.', fix, lines.linePos(error.pos[0]).line);
   }
@@ -94,6 +97,10 @@ function readBytes(path: string): Buffer {
   return readFileSync(path);
 }
 
+/** Text copied from a web page can have no-break spaces where YAML needs plain ones: before a key, and after it. */
+const withPlainSpaces = (text: string): string =>
+  text.replace(/^[ \u00a0-]*(\w+:[ \u00a0]+)?/gm, (start) => start.replaceAll('\u00a0', ' '));
+
 function asUnusable(error: unknown): Unusable {
   if (error instanceof Unusable) return error;
   if (error instanceof SmithError) return new Unusable(error.message, 'Save it as UTF-8.');
@@ -127,7 +134,7 @@ export function yamlLoader<T>(reading: Reading<T>): (root: Root) => T {
     try {
       bytes = readBytes(path);
       if (last?.bytes.equals(bytes)) return last.result;
-      const text = decodeText(bytes);
+      const text = withPlainSpaces(decodeText(bytes));
       reading.screen?.(text);
       result = reading.read(parseYaml(file, text));
     } catch (error) {

@@ -80,7 +80,7 @@ export class TreeBuilder {
     if (!anchored) {
       const fix = 'Define the &anchor before its use, or put a value that starts with * in quotes.';
       this.flag(path, offset, 'This alias names no anchor above it.', fix);
-      return { value: null, offset, weight: 0 };
+      return { value: '*', offset, weight: 0 };
     }
     // Whoever borrows a flawed value has the flaw too.
     this.flaws.push(...anchored.flaws.map((flaw) => ({ ...flaw, path })));

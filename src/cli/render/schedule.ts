@@ -1,0 +1,46 @@
+import type { Problem } from '../../adapters/config/problem.js';
+import type { ScheduleState, Step } from '../../engine/schedules.js';
+import { type Cell, paint, screen, table } from './screen.js';
+import { problemLines } from './setup.js';
+
+const NONE = 'No schedules. Give an enabled target a schedule: {cron, timezone}, then run "smith schedule sync".';
+
+const UNRESOLVED = { held: 'kept until the registry is mended', taken: 'its id belongs to another installation' };
+const TO_DO: Record<Step, string> = {
+  add: 'to add',
+  change: 'to change',
+  remove: 'to remove',
+  none: 'in step',
+  ...UNRESOLVED,
+};
+const DONE: Record<Step, string> = {
+  add: 'added',
+  change: 'changed',
+  remove: 'removed',
+  none: 'unchanged',
+  ...UNRESOLVED,
+};
+
+function nextRun({ paused, next_run }: ScheduleState): Cell {
+  return paused ? { text: 'paused', colour: paint.yellow } : (next_run?.slice(0, 19).replace('T', ' ') ?? '-');
+}
+
+function rows(schedules: ScheduleState[], words: Record<Step, string>): string[] {
+  if (schedules.length === 0) return [NONE];
+  return table(
+    ['TARGET', 'CRON', 'ZONE', 'NEXT RUN (UTC)', 'SYNC'],
+    schedules.map((one) => [one.target, one.cron ?? '-', one.timezone ?? '-', nextRun(one), words[one.sync]]),
+  );
+}
+
+export function renderSchedules(schedules: ScheduleState[]): string {
+  const behind = schedules.some(({ sync }) => ['add', 'change', 'remove'].includes(sync));
+  return screen(
+    'Schedules',
+    rows(schedules, TO_DO),
+    behind ? ['The registry has changed. Run "smith schedule sync".'] : [],
+  );
+}
+
+export const renderSync = (schedules: ScheduleState[], problems: Problem[]): string =>
+  screen('Schedules', rows(schedules, DONE), problems.flatMap(problemLines));
