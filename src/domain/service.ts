@@ -9,7 +9,7 @@ const atLeastTwoSeconds = (pollSeconds: number): number => Math.max(2000, 3 * po
 export const pauseLimitMs = (rules: Rules): number => atLeastTwoSeconds(rules.service_poll_interval_seconds);
 
 /** The longest that the monitoring may go without a new sample of the service. */
-export const repeatLimitMs = (rules: Rules): number =>
+export const repeatLimitMs = (rules: Pick<Rules, 'poll_interval_seconds' | 'service_poll_interval_seconds'>): number =>
   atLeastTwoSeconds(Math.max(rules.poll_interval_seconds, rules.service_poll_interval_seconds));
 
 export interface Outage {

@@ -1,0 +1,44 @@
+import { suggestion } from '../../adapters/config/check.js';
+import { loadRegistry } from '../../adapters/config/registry.js';
+import type { Root } from '../../adapters/root.js';
+import { exitCodeOf } from '../../doctor/check.js';
+import { checkInstallation } from '../../doctor/installation.js';
+import { checkTarget } from '../../doctor/target.js';
+import { EXIT, SmithError, type ExitCode } from '../../domain/errors.js';
+import type { Target } from '../../domain/target.js';
+import { oneLine } from '../../domain/text.js';
+import { requireRoot, type GlobalOptions } from '../context.js';
+import { printProgress, printResult } from '../output.js';
+import { renderDoctor } from '../render/doctor.js';
+
+/** Few enough that the checks cannot trip a source's rate limit by themselves. */
+const TARGETS_AT_ONCE = 8;
+
+function targetsToCheck(root: Root, id: string | undefined): Target[] {
+  const { targets, broken, problems } = loadRegistry(root);
+  if (id === undefined) return targets.filter(({ enabled }) => enabled);
+  const named = targets.filter((target) => target.id === id);
+  // An entry that cannot be read is reported with the files.
+  if (named.length > 0 || problems.length > 0 || broken.some((entry) => entry.id === id)) return named;
+  const meant = suggestion(
+    id,
+    targets.map((target) => target.id),
+  );
+  const fix = meant ? `Did you mean ${meant}?` : '"smith list" shows the targets.';
+  throw new SmithError(`The registry has no target ${oneLine(id, 60)}. ${fix}`, EXIT.usage);
+}
+
+export default async function doctor(options: GlobalOptions, id: string | undefined): Promise<ExitCode> {
+  const root = requireRoot(options);
+  const targets = targetsToCheck(root, id);
+  printProgress('Checking the files, the engine and Slack…');
+  const checks = await checkInstallation(root, printProgress);
+  for (let start = 0; start < targets.length; start += TARGETS_AT_ONCE) {
+    const batch = targets.slice(start, start + TARGETS_AT_ONCE);
+    printProgress(`Reading the sources of ${batch.map((target) => target.id).join(', ')}, and timing their samples…`);
+    checks.push(...(await Promise.all(batch.map((target) => checkTarget(target, root.home)))).flat());
+  }
+  const exitCode = exitCodeOf(checks);
+  printResult(options, { ok: exitCode === EXIT.ok, checks }, () => renderDoctor(checks));
+  return exitCode;
+}

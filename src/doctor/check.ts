@@ -1,0 +1,28 @@
+import { EXIT, safeMessage, SmithError, type ExitCode } from '../domain/errors.js';
+
+/** One line of `smith doctor`. */
+export interface Check {
+  /** Null for the installation as a whole. */
+  target: string | null;
+  name: string;
+  result: 'ok' | 'warning' | 'unreachable' | 'misconfigured';
+  message: string;
+}
+
+export type Outcome = Pick<Check, 'result' | 'message'>;
+
+export const ok = (message: string): Outcome => ({ result: 'ok', message });
+export const warn = (message: string): Outcome => ({ result: 'warning', message });
+export const unreachable = (message: string): Outcome => ({ result: 'unreachable', message });
+export const misconfigured = (message: string): Outcome => ({ result: 'misconfigured', message });
+
+export const failed = (error: unknown): Outcome =>
+  (error instanceof SmithError && error.exitCode === EXIT.usage ? misconfigured : unreachable)(safeMessage(error));
+
+export const checksOf = (target: string | null, name: string, outcomes: Outcome[]): Check[] =>
+  outcomes.map((outcome) => ({ target, name, ...outcome }));
+
+export function exitCodeOf(checks: Check[]): ExitCode {
+  if (checks.some(({ result }) => result === 'misconfigured')) return EXIT.usage;
+  return checks.some(({ result }) => result === 'unreachable') ? EXIT.broken : EXIT.ok;
+}

@@ -1,0 +1,41 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import { loadClientConfigProfile } from '@temporalio/envconfig';
+import type { Root } from '../adapters/root.js';
+import { connect, requireWorker } from '../client.js';
+import { findTemporal } from '../engine/temporal-program.js';
+import { checksOf, failed, ok, unreachable, type Check, type Outcome } from './check.js';
+
+async function checkProgram(onProgress: (line: string) => void): Promise<Outcome> {
+  const program = await findTemporal(onProgress);
+  const said = await promisify(execFile)(program, ['--version'], { timeout: 10_000 }).catch(() => undefined);
+  const version = /^temporal version (\S+)/.exec(said?.stdout ?? '')?.[1];
+  if (version) return ok(`Temporal's CLI ${version} runs here.`);
+  return unreachable("The program found is not Temporal's CLI, or does not run. Check SMITH_TEMPORAL_CLI and PATH.");
+}
+
+function namesAServer(): boolean {
+  try {
+    return Boolean(loadClientConfigProfile().address);
+  } catch {
+    // A profile that cannot be read still means to name one.
+    return true;
+  }
+}
+
+async function checkServer(root: Root): Promise<Check[]> {
+  const connected = await connect(root);
+  const worker = await requireWorker(connected).then(() => ok('A worker is taking work.'), failed);
+  await connected.close();
+  return [...checksOf(null, 'engine', [ok('Temporal answers.')]), ...checksOf(null, 'worker', [worker])];
+}
+
+export async function checkEngine(root: Root, onProgress: (line: string) => void): Promise<Check[]> {
+  if (namesAServer()) return checkServer(root).catch((error: unknown) => checksOf(null, 'engine', [failed(error)]));
+  const program = await checkProgram(onProgress).catch(failed);
+  const none = ok('None is running, so "smith run" will start its own. Schedules and clones need "smith up".');
+  return [
+    ...checksOf(null, 'temporal', [program]),
+    ...(await checkServer(root).catch(() => checksOf(null, 'engine', [none]))),
+  ];
+}
