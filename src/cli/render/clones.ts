@@ -19,7 +19,7 @@ export function quotaReplyText(reply: Reply): string {
     case 'torn_down':
       return line(true, reply.clones.length > 0 ? `Tore down ${counted(reply.clones)}.` : 'That scope has no clones.');
     case 'cap_changed': {
-      const evicted = reply.clones.length > 0 ? ` Tore down the oldest ${counted(reply.clones)}.` : '';
+      const evicted = reply.clones.length > 0 ? ` The oldest made way. Tore down ${counted(reply.clones)}.` : '';
       return line(true, `The cap of ${reply.scope} is now ${reply.cap}.${evicted}`);
     }
     case 'cap_requested':
