@@ -5,7 +5,7 @@ import type { Reply } from '../domain/quota-state.js';
 import { askQuota } from '../engine/quota-client.js';
 
 /** Asks the quota of the root's engine. With no worker it fails first, so that nothing is left queued. */
-export async function askQuotaOf(root: Root, request: Request): Promise<Reply> {
+export async function askQuotaOf(root: Root | undefined, request: Request): Promise<Reply> {
   const connected = await connect(root);
   try {
     await requireWorker(connected);

@@ -58,6 +58,8 @@ export function decide(state: QuotaState, facts: Facts, commands: Command[], new
   const turn: Turn = { state: draft, facts, newId, audit: [], spawned: [], news: new Map() };
 
   releaseEnded(turn);
+  // Before the commands, so that the anomaly that engaged the switch finds these slots being freed.
+  if (facts.killSwitch) dismiss(turn, draft.clones, 'kill_switch');
   for (const wanted of draft.deferred.splice(0)) spawnOnTrigger(turn, wanted);
   const answers = commands.map((command) => obey(turn, command));
   sweep(turn);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApplicationFailure, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { auditorActivities } from '../activities/clone-auditor.js';
 import { investigatorActivities } from '../activities/clone-investigator.js';
 import { observerActivities } from '../activities/clone-observer.js';
@@ -8,7 +8,6 @@ import { quotaActivities } from '../activities/quota.js';
 import { readPolicy } from '../adapters/replication-policy.js';
 import type { Root } from '../adapters/root.js';
 import { announceWorker } from '../adapters/worker-presence.js';
-import { safeMessage } from '../domain/errors.js';
 import type { RunEvent } from '../domain/events.js';
 import { quotaId } from '../domain/ids.js';
 import { CLONE, type CloneProgress, QUOTA, type QuotaStatus } from '../domain/quota-protocol.js';
@@ -18,28 +17,15 @@ import { ensureQuota, signalQuota } from './quota-client.js';
 const MAX_UNSENT = 200;
 const DRAIN_POLL_MS = 30;
 
-type Activity = (...args: never[]) => Promise<unknown>;
-
 export interface Clones {
-  activities: Record<string, Activity>;
+  /** The worker cleans their errors, as it does those of every activity. */
+  activities: Record<string, (...args: never[]) => Promise<unknown>>;
   /** Call before the worker polls. It makes sure that the quota exists, and has a cold start reap the clones. */
   start(): Promise<void>;
   /** Returns at once and never throws. Events are sent in order, and restart a quota that was terminated. */
   publish(event: RunEvent): void;
   /** Waits until the events are sent and the clones have worked through them. Never rejects. */
   drain(timeoutMs: number): Promise<void>;
-}
-
-/** An activity's error enters Temporal's history, where no address or path may be. */
-function withCleanErrors(activity: Activity): Activity {
-  return async (...args) => {
-    try {
-      return await activity(...args);
-    } catch (error) {
-      const failure = error instanceof ApplicationFailure ? error : ApplicationFailure.retryable(safeMessage(error));
-      throw Object.assign(failure, { stack: '' });
-    }
-  };
 }
 
 async function isSettled(client: Client, queue: string): Promise<boolean> {
@@ -86,7 +72,7 @@ export function createClones({ root, client, queue }: { root: Root; client: Clie
   }
 
   return {
-    activities: Object.fromEntries(Object.entries(activities).map(([name, run]) => [name, withCleanErrors(run)])),
+    activities,
 
     start: () => (isColdStart(root) ? signalQuota(client, queue, QUOTA.coldStart) : ensureQuota(client, queue)),
 

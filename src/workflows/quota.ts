@@ -33,8 +33,7 @@ export interface QuotaCarryOver extends Pick<Desk, 'state' | 'answered'> {
   commands: Command[];
 }
 
-const newId: Turn['newId'] = (prefix) =>
-  `${prefix === 'cap' ? '' : `${workflowInfo().taskQueue}-`}${prefix}-${uuid4().slice(0, 8)}`;
+const newId: Turn['newId'] = (prefix) => `${prefix}-${uuid4().slice(0, 8)}`;
 
 /** A clone that cannot be started or reached has gone, and the next survey frees its slot. */
 function unlessGone(error: unknown): void {

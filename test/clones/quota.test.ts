@@ -172,7 +172,7 @@ describe('triggers', () => {
 
   it('wait for the slots that the kill switch is freeing, and then get their pass', () => {
     const model = new Model();
-    model.turn([...Array(4).fill(spawn('project:app-0')), { request: 'kill' }]);
+    model.turn(Array(4).fill(spawn('project:app-0')));
     const event = eventOf(finished('restore-unconfirmed'));
     expect(model.hear(event, { killSwitch: true }).spawned).toEqual([]);
     const { news } = model.turn([], { killSwitch: true, ended: model.leaving.map(({ id }) => id) });

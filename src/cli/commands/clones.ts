@@ -1,18 +1,18 @@
 import { readCloneStatus } from '../../adapters/clone-status.js';
-import { hasLiveWorker } from '../../adapters/worker-presence.js';
+import { findRoot } from '../../adapters/root.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
 import type { Reply } from '../../domain/quota-state.js';
+import { findEngine } from '../../engine/locate.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';
 import { quotaReplyJson, quotaReplyText } from '../render/clones.js';
 
 export default async function clones(options: GlobalOptions): Promise<ExitCode> {
-  const root = requireRoot(options);
+  const root = findRoot(options.root);
   // With no engine there are no clones, which is an answer and no error.
-  const reply: Reply =
-    process.env.TEMPORAL_ADDRESS || hasLiveWorker(root)
-      ? await (await import('../ask-quota.js')).askQuotaOf(root, { request: 'list' })
-      : { outcome: 'listed', clones: [], requests: readCloneStatus(root).requests };
+  const reply: Reply = (await findEngine(root))
+    ? await (await import('../ask-quota.js')).askQuotaOf(root, { request: 'list' })
+    : { outcome: 'listed', clones: [], requests: readCloneStatus(requireRoot(options)).requests };
   printResult(options, quotaReplyJson(reply), () => quotaReplyText(reply));
   return EXIT.ok;
 }

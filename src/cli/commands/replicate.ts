@@ -1,7 +1,8 @@
+import { findRoot } from '../../adapters/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { parseRequest, type Request } from '../../domain/quota-commands.js';
 import { askQuotaOf } from '../ask-quota.js';
-import { type GlobalOptions, osUser, requireRoot } from '../context.js';
+import { type GlobalOptions, osUser } from '../context.js';
 import { printResult } from '../output.js';
 import { quotaReplyJson, quotaReplyText } from '../render/clones.js';
 
@@ -38,7 +39,7 @@ export default async function replicate(options: Options): Promise<ExitCode> {
   const request = parseRequest({ request: kindOfRequest(options), scope, role, clone, cap, reason, by });
   if (request.request === 'malformed') throw misuse(`${request.problem} "smith replicate --help" has examples.`);
 
-  const reply = await askQuotaOf(requireRoot(options), request);
+  const reply = await askQuotaOf(findRoot(options.root), request);
   printResult(options, quotaReplyJson(reply), () => quotaReplyText(reply));
   return reply.outcome === 'refused' ? EXIT.refused : EXIT.ok;
 }
