@@ -14,7 +14,7 @@ import type { Scope } from '../../src/domain/clone-scope.js';
 import type { Request } from '../../src/domain/quota-commands.js';
 import { answerCapRequest, pendingCapRequests } from '../../src/engine/cap-requests.js';
 import { createClones } from '../../src/engine/clones.js';
-import { preflight } from '../../src/run/preflight.js';
+import { checkGates } from '../../src/run/preflight.js';
 import { addRun, edit } from '../evidence/scratch.js';
 import { until } from '../support/wait.js';
 import { eventOf, finished, STARTED } from './events.js';
@@ -391,7 +391,7 @@ describe('the roles', () => {
     const probes = { 'node-0': { status: 'up' }, 'node-1': { status: 'up' }, service: { status: 'degraded' } };
     writeFileSync(join(root.home, 'health.json'), JSON.stringify({ probes }));
     const refusedBy = async (target = 'node-0') =>
-      (await preflight(root, target, { live: false, findRival: () => null })).preflight.refusal?.gate;
+      (await checkGates(root, target, { live: false, findRival: () => null })).preflight.refusal?.gate;
     const decide = (decision: 'approve' | 'reject' | 'release', target?: string) =>
       quarantineDecide({ root: root.dir, decision, by: 'bo', reason: 'Looked at it.' }, target);
     const stdout = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
