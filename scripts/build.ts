@@ -7,7 +7,12 @@ rmSync('dist', { recursive: true, force: true });
 
 // One bundle, split at each lazy import, so that a command loads only what it uses.
 await build({
-  entryPoints: { smith: 'src/cli/main.ts', 'demo-service': 'src/demo/service/main.ts' },
+  entryPoints: {
+    smith: 'src/cli/main.ts',
+    failsafe: 'src/engine/failsafe-process.ts',
+    'transient-engine': 'src/engine/transient-process.ts',
+    'demo-service': 'src/demo/service/main.ts',
+  },
   outdir: 'dist',
   bundle: true,
   splitting: true,
@@ -24,6 +29,7 @@ await build({
 // Written last: its age tells the set-up script whether the build is current.
 const { code } = await bundleWorkflowCode({
   workflowsPath: resolve('src/workflows/index.ts'),
+  payloadConverterPath: resolve('src/workflows/payload-converter.ts'),
   logger: new DefaultLogger('WARN'),
 });
 writeFileSync('dist/workflows.js', code);

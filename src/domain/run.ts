@@ -2,6 +2,8 @@ import { EXIT, type ExitCode } from './errors.js';
 import type { GateId } from './gate-id.js';
 import type { RunRecord, StoredRecord } from './record.js';
 import type { TargetCard } from './target.js';
+import { oneLine } from './text.js';
+import { isTicket } from './ticket.js';
 
 export type Phase =
   | 'preflight'
@@ -50,16 +52,14 @@ export interface Recorded {
 
 export type Outcome = Recorded | TurnedAway;
 
-export interface Preflight {
-  target: string;
-  card: TargetCard | null;
-  /** Up to the first that failed. */
-  gates: GateResult[];
-  refusal: TurnedAway | null;
-}
+/** `gates` goes up to the first that failed. */
+export type Preflight = { target: string; gates: GateResult[] } & (
+  { card: TargetCard; refusal: null } | { card: TargetCard | null; refusal: TurnedAway }
+);
 
 /** The answer to an experiment's `status` query. Times are epoch milliseconds. */
 export interface RunStatus {
+  requested_by: string;
   run_id: string;
   target: string;
   phase: Phase;
@@ -78,6 +78,9 @@ export interface RunStatus {
   ticket_commented: boolean;
 }
 
+export const resultOf = (outcome: Outcome): RunRecord | TurnedAway =>
+  outcome.outcome === 'recorded' ? outcome.record : outcome;
+
 export function exitCodeOf(result: StoredRecord | TurnedAway): ExitCode {
   if ('outcome' in result) return EXIT.refused;
   if (result.restore_confirmed === false) return EXIT.unrecovered;
@@ -88,4 +91,16 @@ export function exitCodeOf(result: StoredRecord | TurnedAway): ExitCode {
 export function longestRunMs(card: TargetCard): number {
   const baseline = card.baseline_samples * card.poll_interval_seconds;
   return (baseline + card.max_duration_seconds + 2 * card.restore_timeout_seconds) * 1000;
+}
+
+/** A run may be started by hand from Temporal's UI, with just the target's id as its input. */
+export function parseRequest(input: unknown): RunRequest {
+  const given: Record<string, unknown> = typeof input === 'object' && input !== null ? { ...input } : { target: input };
+  const text = (value: unknown): string => (typeof value === 'string' ? oneLine(value, 100) : '');
+  return {
+    target: text(given.target) || '(no target)',
+    requested_by: text(given.requested_by) || 'unknown',
+    ...(given.scheduled === true && { scheduled: true }),
+    ...(isTicket(text(given.ticket)) && { ticket: text(given.ticket) }),
+  };
 }

@@ -6,7 +6,7 @@ import type { Undoing } from '../adapters/run/entries.js';
 import { clearInflight } from '../adapters/run/inflight.js';
 import { markUnrecovered } from '../adapters/run/unrecovered.js';
 import { emptyTrace } from '../domain/alerts.js';
-import { buildRecord } from '../domain/build-record.js';
+import { buildRecord, type RunFacts } from '../domain/build-record.js';
 import { findingId, findingOf } from '../domain/finding.js';
 import { closingMessage } from '../domain/messages.js';
 import type { RunRecord } from '../domain/record.js';
@@ -46,7 +46,7 @@ function recordOf(run: Run, undoing: Undoing, by: Restorer): RunRecord {
     stop: stopOf(run, undoing, by),
     restore: undoing.restoration,
   };
-  const facts = {
+  const facts: RunFacts = {
     run_id: folder.id,
     timestamp: iso(pinned.started_at),
     baseline: folder.read('baseline') ?? [],

@@ -1,7 +1,7 @@
 import { actionProblem, actionsOf } from '../adapters/actions/program.js';
 import { describeResult, succeeded } from '../adapters/actions/runner.js';
 import { appendAudit } from '../adapters/evidence/audit-log.js';
-import type { ProcessId } from '../adapters/processes.js';
+import { hostId, type ProcessId } from '../adapters/processes.js';
 import { clearInflight, markInflight } from '../adapters/run/inflight.js';
 import { waitFor } from '../adapters/wait.js';
 import { safeMessage } from '../domain/errors.js';
@@ -32,6 +32,7 @@ async function prepare(run: Run): Promise<Stop | undefined> {
     return interrupted('The watchdog did not start.');
 
   folder.renewLease();
+  folder.commit('host', hostId());
   if (!markInflight(folder.root, target.id, folder.id)) return interrupted('Another run was in flight.');
   let isReady = false;
   try {

@@ -7,7 +7,6 @@ import { replaceFile } from '../adapters/files.js';
 import { localFolder, type Root } from '../adapters/root.js';
 import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
 import { type GateId, GATES } from '../domain/gate-id.js';
-import { type Check, refuse } from '../domain/history-gates.js';
 import type { GateResult, Preflight } from '../domain/run.js';
 import { cardOf, type Target } from '../domain/target.js';
 import { CHECKS, type GateInput, killSwitchCheck, notEnrolled } from './gates.js';
@@ -19,11 +18,11 @@ export interface PreflightOptions extends Pick<GateInput, 'findRival'> {
   pinned?: Target;
 }
 
-function rejectProblems(problems: Problem[]): void {
+export function rejectProblems(problems: Problem[]): void {
   if (problems.length > 0) throw new SmithError(problems.map(describeProblem).join('\n'), EXIT.usage);
 }
 
-function storageProblem(root: Root): Check | undefined {
+function storageProblem(root: Root): string | undefined {
   try {
     for (const folder of [root.home, root.runs, root.findings, localFolder(root)]) {
       const trial = join(folder, `.writable-${process.pid}`);
@@ -34,7 +33,7 @@ function storageProblem(root: Root): Check | undefined {
     if (existsSync(root.audit)) closeSync(openSync(root.audit, 'a'));
     return undefined;
   } catch (error) {
-    return refuse(`The root cannot be written, so a run could not be recorded. ${safeMessage(error)}`);
+    return `The root cannot be written, so a run could not be recorded. ${safeMessage(error)}`;
   }
 }
 
@@ -54,25 +53,34 @@ function combine(today: Target, pinned: Target): Target {
   };
 }
 
+/** `target` is the whole definition, and is there only if every gate passed. */
+export interface Checked {
+  preflight: Preflight;
+  target?: Target;
+}
+
+export function refusedAt(
+  id: string,
+  gate: GateId,
+  reason: string,
+  target?: Target,
+  passed: GateResult[] = [],
+): Checked {
+  const gates = [...passed, { gate, passed: false, detail: reason }];
+  const refusal = { outcome: 'refused', target: id, gate, reason } as const;
+  return { preflight: { target: id, card: target ? cardOf(target) : null, gates, refusal } };
+}
+
 /** Checks the gates in order, up to the first that fails. Bad configuration throws. */
-export async function preflight(
+export async function checkGates(
   root: Root,
   id: string,
-  options: PreflightOptions,
-): Promise<{ preflight: Preflight; target?: Target }> {
-  const gates: GateResult[] = [];
-  const result = (target?: Target, failed?: [GateId, Check]): { preflight: Preflight; target?: Target } => {
-    if (failed) gates.push({ gate: failed[0], ...failed[1] });
-    const refusal = failed
-      ? ({ outcome: 'refused', target: id, gate: failed[0], reason: failed[1].detail } as const)
-      : null;
-    return { preflight: { target: id, card: target ? cardOf(target) : null, gates, refusal }, target };
-  };
-
+  { live, pinned, findRival }: PreflightOptions,
+): Promise<Checked> {
   const registry = loadRegistry(root);
   const today = registry.targets.find((target) => target.id === id);
   const killSwitch = killSwitchCheck(root);
-  if (!killSwitch.passed) return result(today, ['kill_switch', killSwitch]);
+  if (!killSwitch.passed) return refusedAt(id, 'kill_switch', killSwitch.detail, today);
   rejectProblems([
     ...registry.problems,
     ...registry.broken.flatMap((entry) => (entry.id === id ? entry.problems : [])),
@@ -80,16 +88,18 @@ export async function preflight(
   if (!today) {
     // The entry that was meant may be one whose id cannot be read.
     if (registry.targets.length === 0) rejectProblems(registry.broken.flatMap((entry) => entry.problems));
-    return result(undefined, ['enrolled', notEnrolled(root, registry, id)]);
+    return refusedAt(id, 'enrolled', notEnrolled(root, registry, id).detail);
   }
   rejectProblems(loadSettings(root).problems);
 
-  const target = options.pinned ? combine(today, options.pinned) : today;
+  const target = pinned ? combine(today, pinned) : today;
+  const gates: GateResult[] = [];
   for (const gate of [...GATES, 'actions'] as const) {
-    const check = await CHECKS[gate]({ root, registry, target, findRival: options.findRival });
-    if (!check.passed) return result(target, [gate, check]);
+    const check = await CHECKS[gate]({ root, registry, target, findRival });
+    if (!check.passed) return refusedAt(id, gate, check.detail, target, gates);
     gates.push({ gate, ...check });
   }
-  const storage = options.live ? storageProblem(root) : undefined;
-  return result(target, storage && ['storage', storage]);
+  const storage = live && storageProblem(root);
+  if (storage) return refusedAt(id, 'storage', storage, target, gates);
+  return { preflight: { target: id, card: cardOf(target), gates, refusal: null }, target };
 }

@@ -21,8 +21,12 @@ export function tryRestoreLock({ folder }: Run): Lock | undefined {
   }
 }
 
-export const mayActOn = (run: Run, injectingHost: string | undefined): boolean =>
-  run.target.host_independent || injectingHost === undefined || injectingHost === hostId();
+/** The one host on which the run's actions may run; null if any will do. */
+export function injectingHost({ folder, target }: Run): string | null {
+  return target.host_independent ? null : (folder.read('host') ?? null);
+}
+
+export const mayActOn = (run: Run): boolean => [null, hostId()].includes(injectingHost(run));
 
 /** Only the injecting host may act, so all that another can do is wait for its failsafe. */
 async function awaitOtherHost({ folder, target }: Run, by: Restorer, injectAt: number): Promise<void> {
@@ -75,7 +79,7 @@ async function restoreOnce(run: Run, by: Restorer): Promise<Undoing> {
   const injectAt = injectedAt(run);
   if (injectAt !== null && !folder.has('undoing')) {
     run.enter('restoring');
-    const isHere = mayActOn(run, readInflight(folder.root)?.host);
+    const isHere = mayActOn(run);
     // The lease says that the workflow is at work on this fault, so the failsafe and other hosts leave it alone.
     const isDriving = isHere && (by === 'workflow' || by === 'guard');
     const renewal = isDriving ? setInterval(() => folder.renewLease(), 500) : undefined;

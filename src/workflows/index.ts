@@ -1,1 +1,5 @@
-export {};
+export * from './clones.js';
+export { control } from './control.js';
+export { desk } from './desk.js';
+export { experiment } from './experiment.js';
+export { guard } from './guard.js';

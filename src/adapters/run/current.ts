@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Phase } from '../../domain/run.js';
+import type { Outcome, Phase } from '../../domain/run.js';
 import { iso } from '../../domain/text.js';
 import { readOwnJson, replaceFile } from '../files.js';
 import type { Root } from '../root.js';
@@ -23,7 +23,7 @@ export function noteLatestRun(root: Root, runId: string): void {
   replaceFile(pointer(root), JSON.stringify(runId), { durable: false });
 }
 
-export const latestRunId = (root: Root): string | undefined => readOwnJson<string>(pointer(root));
+const latestRunId = (root: Root): string | undefined => readOwnJson<string>(pointer(root));
 
 /** The run in flight, from files alone. One that lost its worker before it injected is no longer in flight. */
 export function currentRun(root: Root): CurrentRun | null {
@@ -45,4 +45,17 @@ export function currentRun(root: Root): CurrentRun | null {
   return inflight
     ? { run_id: runId, target: inflight.target, phase: 'observing', since: inflight.started_at, stranded: true }
     : null;
+}
+
+export interface Whereabouts {
+  current: CurrentRun | null;
+  /** Of the run that was asked for, or else of the latest. */
+  run_id: string | null;
+  outcome: Outcome | null;
+}
+
+export function whereabouts(root: Root, runId: string | null): Whereabouts {
+  const current = currentRun(root);
+  const id = runId ?? current?.run_id ?? latestRunId(root) ?? null;
+  return { current, run_id: id, outcome: id === null ? null : (new RunFolder(root, id).read('outcome') ?? null) };
 }

@@ -37,10 +37,12 @@ export interface Entries {
   pinned: Pinned;
   progress: { target: string; phase: Phase; since: number };
   baseline: BaselineSample[];
-  announced: RunRecord['announced'];
+  announced: 'slack' | 'printed_only';
   approved_by: string;
   /** The watchdog is running. */
   watching: true;
+  /** A hash of the injecting host's name. */
+  host: string;
   /** The failsafe is standing by; it rewrites this every second. */
   failsafe: { process: ProcessId; at: number };
   /** Claimed before the inject may start, so it starts at most once. */

@@ -1,7 +1,6 @@
 import { lstatSync, rmSync } from 'node:fs';
 import { iso, oneLine } from '../../domain/text.js';
 import { createFile, readOwnJson } from '../files.js';
-import { hostId } from '../processes.js';
 import type { Root } from '../root.js';
 
 /** While this file exists, a fault may be live. */
@@ -9,8 +8,6 @@ export interface Inflight {
   target: string;
   run_id: string;
   started_at: string;
-  /** A hash of the injecting host's name. */
-  host: string;
 }
 
 /** A file that cannot be understood still means that a fault may be live. */
@@ -27,13 +24,12 @@ export function readInflight(root: Root): Inflight | undefined {
     target: field('target', 'unknown'),
     run_id: field('run_id', 'unknown'),
     started_at: field('started_at', iso(stats.mtimeMs)),
-    host: field('host', 'unknown'),
   };
 }
 
 /** False if the file exists: the last word on "one experiment at a time", whatever engines are about. */
 export function markInflight(root: Root, target: string, runId: string): boolean {
-  const inflight: Inflight = { target, run_id: runId, started_at: iso(Date.now()), host: hostId() };
+  const inflight: Inflight = { target, run_id: runId, started_at: iso(Date.now()) };
   return createFile(root.inflight, `${JSON.stringify(inflight, null, 2)}\n`);
 }
 

@@ -1,0 +1,57 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/client';
+import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
+import { type AdmissionActivities, admissionActivities } from './admission.js';
+import { type ClosingActivities, closingActivities } from './closing.js';
+import type { WorkerContext } from './context.js';
+import { type DeskActivities, deskActivities } from './desk.js';
+import { type FaultActivities, faultActivities } from './fault.js';
+
+export type Activities = AdmissionActivities & FaultActivities & ClosingActivities & DeskActivities;
+export type Activity = (...args: never[]) => Promise<unknown>;
+
+const HEARTBEAT_MS = 500;
+
+export const createActivities = (context: WorkerContext): Record<string, Activity> => ({
+  ...admissionActivities(context),
+  ...faultActivities(context),
+  ...closingActivities(context),
+  ...deskActivities(context),
+});
+
+/** An error enters Temporal's history, so it keeps only Smith's own words. Bad configuration is not tried again. */
+function cleaned(error: unknown): ApplicationFailure {
+  const exitCode = error instanceof SmithError ? error.exitCode : EXIT.broken;
+  const failure =
+    error instanceof ApplicationFailure
+      ? error
+      : ApplicationFailure.create({
+          message: safeMessage(error),
+          type: 'SmithError',
+          details: [exitCode],
+          nonRetryable: exitCode === EXIT.usage,
+        });
+  return Object.assign(failure, { stack: '' });
+}
+
+/** Gives an activity its heartbeat and clean errors. `onBusy` hears +1 and -1. */
+export function supervised(
+  activity: Activity,
+  onBusy: (change: number) => void,
+  onError: (error: unknown) => void,
+): Activity {
+  return async (...args) => {
+    const context = Context.current();
+    const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+    onBusy(1);
+    try {
+      return await activity(...args);
+    } catch (error) {
+      if (!(error instanceof ApplicationFailure)) onError(error);
+      throw cleaned(error);
+    } finally {
+      clearInterval(heartbeat);
+      onBusy(-1);
+    }
+  };
+}

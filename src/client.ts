@@ -1,0 +1,138 @@
+import { randomBytes } from 'node:crypto';
+import {
+  ApplicationFailure,
+  Client,
+  Connection,
+  isGrpcServiceError,
+  NamespaceNotFoundError,
+  type WorkflowHandle,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import type { DeskQuestion } from './activities/desk.js';
+import { hostId } from './adapters/processes.js';
+import type { Root } from './adapters/root.js';
+import { EXIT, type ExitCode, SmithError } from './domain/errors.js';
+import { controlId } from './domain/ids.js';
+import { CONTROL, DESK, EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.js';
+import type { Outcome, RunRequest, RunStatus } from './domain/run.js';
+import { iso } from './domain/text.js';
+import { ensureControl } from './engine/control-client.js';
+import { type Engine, requireEngine } from './engine/locate.js';
+import type { Questions, Topic } from './run/questions.js';
+
+// Together under the 10 s in which a missing server or worker is reported.
+const CONNECT_MS = 3000;
+const WORKER_MS = 5000;
+const DESK_SECONDS = 60;
+
+const GRPC = { permissionDenied: 7, unauthenticated: 16 };
+
+export interface Connected {
+  client: Client;
+  queue: string;
+  close(this: void): Promise<void>;
+}
+
+export type RunHandle = WorkflowHandle<() => Promise<Outcome>>;
+
+/** Temporal's default is the host's name, which must stay out of its history. */
+export const identity = (): string => `smith-${hostId()}-${process.pid}`;
+
+function causesOf(error: unknown): unknown[] {
+  return error instanceof Error && error.cause ? [error, ...causesOf(error.cause)] : [error];
+}
+
+/** Temporal's own messages can hold its address. What a worker refused comes back in Smith's words. */
+export function explain(error: unknown): SmithError {
+  const causes = causesOf(error);
+  for (const cause of causes) {
+    if (cause instanceof SmithError) return cause;
+    if (cause instanceof ApplicationFailure)
+      return new SmithError(cause.message, (cause.details?.[0] as ExitCode | undefined) ?? EXIT.broken);
+    if (cause instanceof NamespaceNotFoundError)
+      return new SmithError('Temporal has no such namespace. Check TEMPORAL_NAMESPACE.', EXIT.usage);
+  }
+  const isDenied = causes.some((cause) => isGrpcServiceError(cause) && Object.values(GRPC).includes(cause.code));
+  return new SmithError(
+    isDenied
+      ? 'Temporal refused these credentials. Check TEMPORAL_API_KEY, the client certificate and TEMPORAL_NAMESPACE.'
+      : 'Temporal cannot be reached. Check that it is running, and check TEMPORAL_ADDRESS and the TLS settings.',
+  );
+}
+
+export async function connectTo({ connection: options, namespace, queue }: Engine): Promise<Connected> {
+  try {
+    const connection = await Connection.connect({ ...options, connectTimeout: CONNECT_MS });
+    return {
+      client: new Client({ connection, namespace, identity: identity() }),
+      queue,
+      close: () => connection.close(),
+    };
+  } catch (error) {
+    throw explain(error);
+  }
+}
+
+export const connect = async (root: Root | undefined): Promise<Connected> => connectTo(await requireEngine(root));
+
+/** Only a live worker can answer a query, whereas Temporal lists a dead one as polling for minutes. */
+export async function requireWorker({ client, queue }: Connected): Promise<void> {
+  await ensureControl(client, queue).catch((error: unknown) => Promise.reject(explain(error)));
+  try {
+    await client.withDeadline(Date.now() + WORKER_MS, () =>
+      client.workflow.getHandle(controlId(queue)).query(CONTROL.status),
+    );
+  } catch {
+    throw new SmithError(
+      `No worker answers on the task queue "${queue}". Start one with "smith worker", or check SMITH_TASK_QUEUE.`,
+    );
+  }
+}
+
+export async function startRun({ client, queue }: Connected, request: RunRequest): Promise<RunHandle> {
+  const stamp = iso(Date.now()).replace(/[-:]|\.\d+/g, '');
+  return client.workflow.start(EXPERIMENT.type, {
+    workflowId: `${request.target.replace(/[^a-z0-9-]/g, '_').slice(0, 49)}-${stamp}-${randomBytes(3).toString('hex')}`,
+    taskQueue: queue,
+    args: [request],
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+  });
+}
+
+export async function requireRun({ client }: Connected, runId: string): Promise<RunHandle> {
+  const handle = client.workflow.getHandle(runId);
+  const described = await handle
+    .describe()
+    .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? undefined : Promise.reject(explain(error))));
+  if (described?.type === EXPERIMENT.type) return handle;
+  throw new SmithError(`There is no run ${runId}. "smith status" shows the run in flight.`, EXIT.usage);
+}
+
+export const queryRun = ({ client }: Connected, runId: string): Promise<RunStatus> =>
+  client.withDeadline(Date.now() + WORKER_MS, () =>
+    client.workflow.getHandle(runId).query<RunStatus>(EXPERIMENT.status),
+  );
+
+/** Asks a worker what the root's files say. */
+export async function askWorker<T extends Topic>(
+  connected: Connected,
+  topic: T,
+  argument: Questions[T][0],
+): Promise<Questions[T][1]> {
+  const { client, queue } = connected;
+  await requireWorker(connected);
+  const question: DeskQuestion<T> = { topic, argument };
+  const options = {
+    workflowId: `${queue}-desk-${randomBytes(6).toString('hex')}`,
+    taskQueue: queue,
+    workflowExecutionTimeout: DESK_SECONDS * 1000,
+  };
+  return client
+    .withDeadline(Date.now() + DESK_SECONDS * 1000, () =>
+      client.workflow.execute<(asked: DeskQuestion<T>) => Promise<Questions[T][1]>>(DESK.type, {
+        ...options,
+        args: [question],
+      }),
+    )
+    .catch((error: unknown) => Promise.reject(explain(error)));
+}

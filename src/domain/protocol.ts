@@ -1,0 +1,39 @@
+import type { Answer } from './answers.js';
+
+// The names that workflows, clients and people in Temporal's UI share.
+
+export const EXPERIMENT = {
+  type: 'experiment',
+  status: 'status',
+  approve: 'approve',
+  decline: 'decline',
+  kill: 'kill',
+} as const;
+
+export const CONTROL = {
+  type: 'control',
+  status: 'status',
+  kill: 'kill',
+  /** As `kill`, from a sender that has seen KILL_SWITCH on disk. Arriving late, it cannot undo a `resume`. */
+  killNoticed: 'kill_noticed',
+  takeSlot: 'take_slot',
+  releaseSlot: 'release_slot',
+} as const;
+
+export const DESK = { type: 'desk' } as const;
+
+/** A task that a dead or frozen worker holds is offered again after this long, and not after Temporal's 10 s. */
+export const WORKFLOW_TASK_TIMEOUT = '2s';
+
+export interface ControlState {
+  /** The run that holds the one slot. */
+  holder: string | null;
+}
+
+export interface SlotClaim {
+  run_id: string;
+  /** A holder that the claimant has found to be over. */
+  replacing: string | null;
+}
+
+export const ANONYMOUS: Answer = { by: null, reason: null };

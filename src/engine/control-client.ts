@@ -1,0 +1,60 @@
+import { type Client, WorkflowNotFoundError, type WorkflowStartOptions } from '@temporalio/client';
+import type { Answer } from '../domain/answers.js';
+import { controlId } from '../domain/ids.js';
+import { CONTROL, type SlotClaim, WORKFLOW_TASK_TIMEOUT } from '../domain/protocol.js';
+
+const CALL_MS = 3000;
+
+const promptly = <T>(client: Client, call: () => Promise<T>): Promise<T> =>
+  client.withDeadline(Date.now() + CALL_MS, call);
+
+const controlOptions = (queue: string): WorkflowStartOptions => ({
+  workflowId: controlId(queue),
+  taskQueue: queue,
+  args: [],
+  workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+  staticSummary: 'The kill switch, and the slot that lets one experiment run at a time.',
+});
+
+export async function ensureControl(client: Client, queue: string): Promise<void> {
+  await promptly(client, () =>
+    client.workflow.start(CONTROL.type, { ...controlOptions(queue), workflowIdConflictPolicy: 'USE_EXISTING' }),
+  );
+}
+
+/** With an `answer`, a worker also writes KILL_SWITCH. Without, the sender has seen that file. */
+export async function broadcastKill(client: Client, queue: string, answer?: Answer): Promise<void> {
+  const signal = answer
+    ? { signal: CONTROL.kill, signalArgs: [answer] }
+    : { signal: CONTROL.killNoticed, signalArgs: [] };
+  await promptly(client, () => client.workflow.signalWithStart(CONTROL.type, { ...controlOptions(queue), ...signal }));
+}
+
+/** It throws if Temporal cannot say. */
+export async function isRunning(client: Client, workflowId: string, execution?: string): Promise<boolean> {
+  try {
+    const { status } = await promptly(client, () => client.workflow.getHandle(workflowId, execution).describe());
+    return status.name === 'RUNNING';
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return false;
+    throw error;
+  }
+}
+
+/** Returns the slot's holder, which is `runId` if it was free or its holder was over. */
+export async function takeSlot(
+  client: Client,
+  queue: string,
+  runId: string,
+  isOver: (holder: string) => boolean,
+): Promise<string> {
+  const claim = (replacing: string | null): Promise<string> =>
+    client.workflow
+      .getHandle(controlId(queue))
+      .executeUpdate<string, [SlotClaim]>(CONTROL.takeSlot, { args: [{ run_id: runId, replacing }] });
+  const holder = await claim(null).catch(async () => {
+    await ensureControl(client, queue);
+    return claim(null);
+  });
+  return holder !== runId && (isOver(holder) || !(await isRunning(client, holder))) ? claim(holder) : holder;
+}

@@ -1,0 +1,88 @@
+import { spawn } from 'node:child_process';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { tryLock } from '../adapters/lock.js';
+import { isPortFree } from '../adapters/ports.js';
+import { localFolder, type Root } from '../adapters/root.js';
+import { EXIT, SmithError } from '../domain/errors.js';
+import type { SmithWorker } from '../worker.js';
+import { type DevServer, startDevServer } from './dev-server.js';
+import { readEngineFile, removeEngineFile, writeEngineFile } from './engine-file.js';
+import { embeddedEngine, queueName } from './locate.js';
+import { findTemporal } from './temporal-program.js';
+
+const USUAL_PORTS = { port: 7233, uiPort: 8233 };
+
+export interface EmbeddedOptions {
+  port?: number;
+  uiPort?: number;
+  /** For one `smith run`. Its database is in memory, so that nothing in it can fire or resume another day. */
+  transient: boolean;
+  onProgress: (line: string) => void;
+}
+
+export interface Embedded {
+  server: DevServer;
+  worker: SmithWorker;
+  /** Tells other commands whether they may use it. */
+  setReady(this: void, isReady: boolean): void;
+  stop(this: void): Promise<void>;
+}
+
+export class EngineRunningError extends SmithError {
+  constructor() {
+    super('An engine is already running for this root. Use it, or stop it first.', EXIT.usage);
+  }
+}
+
+/** The server is out of Ctrl-C's reach, so something must end it if this process is killed: the pipe closes then. */
+function tieToThisProcess(server: DevServer): void {
+  const tie = spawn('/bin/sh', ['-c', 'read -r _ || kill -KILL "$1"', 'smith-engine', `${server.pid}`], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  tie.on('error', () => undefined).stdin.on('error', () => undefined);
+  void server.exited.then(() => tie.stdin.end('\n'));
+}
+
+async function startServer(root: Root, { port, uiPort, transient, onProgress }: EmbeddedOptions): Promise<DevServer> {
+  const usual = async (wanted: number): Promise<number | undefined> =>
+    !transient && (await isPortFree(wanted)) ? wanted : undefined;
+  const server = await startDevServer({
+    program: await findTemporal(onProgress),
+    port: port ?? (await usual(USUAL_PORTS.port)),
+    uiPort: uiPort ?? (await usual(USUAL_PORTS.uiPort)),
+    dbFile: transient ? undefined : join(root.local, 'temporal.db'),
+    logFile: join(root.local, 'temporal.log'),
+  });
+  tieToThisProcess(server);
+  return server;
+}
+
+/** Temporal's development server, its UI and a worker. A root has one at most. */
+export async function startEmbedded(root: Root, options: EmbeddedOptions): Promise<Embedded> {
+  const lock = readEngineFile(root) ? undefined : tryLock([localFolder(root, 'engine-lock')]);
+  if (!lock) throw new EngineRunningError();
+  const about = { queue: queueName(), transient: options.transient };
+  let server: DevServer | undefined;
+  const release = async (): Promise<void> => {
+    await server?.stop();
+    removeEngineFile(root);
+    lock.release();
+  };
+  try {
+    writeEngineFile(root, { ...about, ready: null });
+    const starting = startServer(root, options);
+    // Loading blocks this thread, so the server is given the time to be launched first.
+    const loading = sleep(50).then(() => import('../worker.js'));
+    server = await starting;
+    const listening = { address: server.address, ui_url: server.uiUrl };
+    const worker = await (await loading).startWorker(root, embeddedEngine(listening, about));
+    const setReady = (isReady: boolean): void => writeEngineFile(root, { ...about, ready: isReady ? listening : null });
+    setReady(true);
+    return { server, worker, setReady, stop: () => worker.stop().finally(release) };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}

@@ -1,0 +1,21 @@
+import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { log } from './log.js';
+
+/** The SDK's details can hold the server's address, so only the fact and the workflow are passed on. */
+function forward({ level, message, meta }: LogEntry): void {
+  if (process.env.SMITH_DEBUG) console.error(level, message, meta);
+  else if (message === 'Failing workflow task' || level === 'ERROR') {
+    log('error', 'Temporal reported a failure; set SMITH_DEBUG=1 to see it', {
+      workflow_id: meta?.workflowId as unknown,
+    });
+  }
+}
+
+export function installRuntime(): void {
+  Runtime.install({
+    logger: new DefaultLogger('WARN', forward),
+    telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' }), forward: {} } },
+    // Smith has a fault to restore before its worker may stop.
+    shutdownSignals: [],
+  });
+}

@@ -1,0 +1,18 @@
+import { loadSettings } from '../adapters/config/settings.js';
+import type { Root } from '../adapters/root.js';
+import { currentRun } from '../adapters/run/current.js';
+import { slackIsSetUp } from '../adapters/slack.js';
+import type { Preflight } from '../domain/run.js';
+import { checkGates } from './preflight.js';
+
+export interface Preview {
+  preflight: Preflight;
+  /** Where the announcement would go; null with no Slack set up. */
+  channel: string | null;
+}
+
+/** The gates as they stand, without taking the slot. Unless `live`, it writes nothing. */
+export async function preview(root: Root, target: string, live = false): Promise<Preview> {
+  const { preflight } = await checkGates(root, target, { live, findRival: () => currentRun(root) });
+  return { preflight, channel: slackIsSetUp() ? loadSettings(root).settings.slack.channel : null };
+}

@@ -1,0 +1,27 @@
+import type { Root } from '../adapters/root.js';
+import type { Whereabouts } from '../adapters/run/current.js';
+import type { Listing, Status } from './overview.js';
+import type { Preview } from './preview.js';
+
+/** What an operator can ask of a root, directly or through a worker: each with its argument and its answer. */
+export interface Questions {
+  status: [null, Status];
+  list: [null, Listing];
+  preview: [target: string, Preview];
+  whereabouts: [runId: string | null, Whereabouts];
+  resume: [{ by: string; reason: string }, wasEngaged: boolean];
+}
+
+export type Topic = keyof Questions;
+
+// Each loads its code when asked, so that `smith status` does not pay for the others.
+const ANSWERS: { [T in Topic]: (root: Root, argument: Questions[T][0]) => Promise<Questions[T][1]> } = {
+  status: async (root) => (await import('./overview.js')).readStatus(root),
+  list: async (root) => (await import('./overview.js')).listTargets(root),
+  preview: async (root, target) => (await import('./preview.js')).preview(root, target),
+  whereabouts: async (root, runId) => (await import('../adapters/run/current.js')).whereabouts(root, runId),
+  resume: async (root, { by, reason }) => (await import('./kill.js')).lift(root, by, reason),
+};
+
+export const answer = <T extends Topic>(root: Root, topic: T, argument: Questions[T][0]): Promise<Questions[T][1]> =>
+  ANSWERS[topic](root, argument);

@@ -1,0 +1,118 @@
+import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { WorkerContext } from './activities/context.js';
+import { createActivities, supervised } from './activities/index.js';
+import { loadSettings } from './adapters/config/settings.js';
+import { packagePath } from './adapters/package-path.js';
+import { hostId } from './adapters/processes.js';
+import type { Root } from './adapters/root.js';
+import { readInflight } from './adapters/run/inflight.js';
+import { waitFor } from './adapters/wait.js';
+import { connectTo, explain, identity } from './client.js';
+import type { RunEvent } from './domain/events.js';
+import { hostQueue } from './domain/ids.js';
+import { createClones } from './engine/clones.js';
+import { ensureControl } from './engine/control-client.js';
+import type { Engine } from './engine/locate.js';
+import { log, logError } from './engine/log.js';
+import { installRuntime } from './engine/runtime.js';
+import { startSentinel } from './engine/sentinel.js';
+import { restore } from './run/restore.js';
+
+/** After a restore, the workflow gets this long to record before the failsafe is left to. */
+const RECORD_WAIT_MS = 10_000;
+const DRAIN_MS = 10_000;
+
+const SHARED = {
+  // A dead worker's workflows move to a standby after 1 s, and not after Temporal's 10.
+  stickyQueueScheduleToStartTimeout: '1s',
+  // Cancellation reaches an activity only with a heartbeat.
+  maxHeartbeatThrottleInterval: '500ms',
+  shutdownForceTime: '2s',
+} satisfies Partial<WorkerOptions>;
+
+export interface SmithWorker {
+  /** Rejects if the worker fails. */
+  running: Promise<unknown>;
+  isBusy(): boolean;
+  /** Lets clones finish what they were spawned for. */
+  drain(): Promise<void>;
+  /** Restores a fault that this worker is watching, and then stops. */
+  stop(): Promise<void>;
+}
+
+function linkMaker(root: Root, { uiUrl, namespace }: Engine): (runId: string) => string | null {
+  return (runId) => {
+    const base = process.env.SMITH_UI_URL || loadSettings(root).settings.ui_url || uiUrl;
+    return base
+      ? `${base.replace(/\/+$/, '')}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(runId)}`
+      : null;
+  };
+}
+
+async function handOver(context: WorkerContext): Promise<void> {
+  const inflight = readInflight(context.root);
+  const run = inflight && context.open(inflight.run_id);
+  if (!run || !context.watched.has(run)) return;
+  log('warn', 'restoring before shutdown', { run_id: inflight.run_id });
+  await restore(
+    run,
+    { reason: 'interrupted', detail: 'The worker was shut down while the fault was live.' },
+    'workflow',
+  );
+  await waitFor(() => run.folder.has('outcome'), RECORD_WAIT_MS);
+}
+
+/** One worker on the installation's queue, and one on this host's own queue for the activities that act. */
+export async function startWorker(root: Root, engine: Engine): Promise<SmithWorker> {
+  installRuntime();
+  const { client, queue, close } = await connectTo(engine);
+  const clones = createClones({ root, client, queue });
+  const [connection] = await Promise.all([
+    NativeConnection.connect(engine.connection),
+    ensureControl(client, queue),
+    clones.start(),
+  ]).catch((error: unknown) => Promise.reject(explain(error)));
+  const onEvent = (event: RunEvent): void => {
+    log('info', event.type.replace('_', ' '), event);
+    clones.publish(event);
+  };
+  const context = new WorkerContext(root, client, queue, linkMaker(root, engine), onEvent);
+
+  let busy = 0;
+  const activities = Object.fromEntries(
+    Object.entries({ ...createActivities(context), ...clones.activities }).map(([name, activity]) => [
+      name,
+      supervised(
+        activity,
+        (change) => (busy += change),
+        (error) => logError(`the activity ${name} failed`, error),
+      ),
+    ]),
+  );
+  const options = { ...SHARED, connection, namespace: engine.namespace, identity: identity(), activities };
+  const workers = await Promise.all([
+    Worker.create({
+      ...options,
+      taskQueue: queue,
+      workflowBundle: { codePath: packagePath('dist', 'workflows.js') },
+      maxCachedWorkflows: 40,
+    }),
+    Worker.create({ ...options, taskQueue: hostQueue(queue, hostId()) }),
+  ]);
+  const running = Promise.all(workers.map((worker) => worker.run()));
+  const stopSentinel = startSentinel(context);
+
+  return {
+    running,
+    isBusy: () => busy > 0,
+    drain: () => clones.drain(DRAIN_MS),
+    async stop() {
+      context.isLeaving = true;
+      await handOver(context);
+      stopSentinel();
+      for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+      await running.catch(() => undefined);
+      await close();
+    },
+  };
+}

@@ -1,0 +1,70 @@
+import { CancellationScope, condition, sleep, workflowInfo } from '@temporalio/workflow';
+import type { Outcome, TurnedAway } from '../domain/run.js';
+import type { TargetCard } from '../domain/target.js';
+import { seconds } from '../domain/text.js';
+import { activities } from './policies.js';
+import type { Decision, RunState } from './run-state.js';
+
+/** A run that no worker took up in this time is refused: nothing is ever made up late. */
+const START_WITHIN_MS = 60_000;
+/** How long a scheduled run waits for the slot. With the longest pause, that is about 5,000 history events. */
+const TURN_WITHIN_MS = 4 * 3_600_000;
+const LONGEST_PAUSE_MS = 30_000;
+
+/** The card of a run that now holds the slot and has its definition pinned, or else the run's outcome. */
+export async function passGates(run: RunState): Promise<TargetCard | Outcome> {
+  run.enter('preflight');
+  const startedAt = workflowInfo().startTime.getTime();
+  let dueAt = startedAt;
+  for (;;) {
+    const waitedMs = Date.now() - startedAt;
+    const timing = {
+      isLate: Date.now() - dueAt > START_WITHIN_MS,
+      mayWait: run.request.scheduled === true && waitedMs < TURN_WITHIN_MS,
+    };
+    // Not cancellable, or a run could take the slot and pin its definition without the workflow knowing.
+    const admission = await CancellationScope.nonCancellable(() =>
+      activities('step').admit(run.id, run.request, timing),
+    );
+    if (admission.kind === 'over') return admission.outcome;
+    if (admission.kind === 'checked') {
+      const { preflight, host, link } = admission;
+      Object.assign(run.status, { preflight, link });
+      run.host = host;
+      return preflight.refusal ?? preflight.card;
+    }
+    const pauseMs = Math.min(1000 + waitedMs / 10, LONGEST_PAUSE_MS);
+    dueAt = Date.now() + pauseMs;
+    await sleep(pauseMs);
+  }
+}
+
+/** Null after a yes, if the gates still pass on today's files. */
+export async function seekApproval(run: RunState, card: TargetCard): Promise<TurnedAway | null> {
+  const { awaitApproval, auditDecision, recheckGates } = activities('step');
+  const timeoutMs = card.approval_timeout_seconds * 1000;
+  const deadline = Date.now() + timeoutMs;
+  run.enter('awaiting_approval');
+  await Promise.all([awaitApproval(run.id), condition(() => run.decision !== undefined, timeoutMs)]);
+
+  const silence: Decision = {
+    event: 'decline',
+    by: 'smith',
+    reason: `No answer came within ${seconds(card.approval_timeout_seconds)}.`,
+  };
+  const decision = run.decision && Date.now() <= deadline ? run.decision : silence;
+  const by = decision.by ?? 'unnamed';
+  run.decision = decision;
+  await auditDecision(run.id, { ...decision, by });
+  if (decision.event === 'decline') {
+    const reason =
+      decision === silence ? `${silence.reason}` : `Declined by ${by}${decision.reason ? `: ${decision.reason}` : '.'}`;
+    return { outcome: 'declined', target: card.id, gate: 'approval', reason };
+  }
+
+  run.status.approved_by = by;
+  run.enter('preflight');
+  const { refusal, host } = await recheckGates(run.id);
+  run.host = host;
+  return refusal;
+}

@@ -1,0 +1,32 @@
+import { type ActivityOptions, proxyActivities, workflowInfo } from '@temporalio/workflow';
+import type { Activities } from '../activities/index.js';
+import { hostQueue } from '../domain/ids.js';
+
+// Every activity sends heartbeats and keeps its own deadlines. So these settings only decide how soon a lost worker is
+// noticed, and whether its work is done again.
+const ALIVE: ActivityOptions = {
+  heartbeatTimeout: '3s',
+  startToCloseTimeout: '40 days',
+  cancellationType: 'TRY_CANCEL',
+};
+const PROMPTLY = { initialInterval: '100ms', maximumInterval: '2s' } as const;
+
+/** A host with no worker for this long is left to its failsafe. */
+const HOST_PATIENCE = '20s';
+
+const POLICIES = {
+  /** Safe to repeat, and bounded so that a fault in Smith ends the run. */
+  step: { ...ALIVE, retry: { ...PROMPTLY, maximumAttempts: 10 } },
+  /** The inject. If its worker is lost, it may have landed, so the run restores and stops. */
+  once: { ...ALIVE, scheduleToStartTimeout: HOST_PATIENCE, retry: { maximumAttempts: 1 } },
+  /** The record and the kill switch, which wait out a full disk. The restore bounds its own attempts. */
+  untilDone: { ...ALIVE, retry: PROMPTLY },
+} satisfies Record<string, ActivityOptions>;
+
+/** With a `host`, only that host's workers get the activities. */
+export function activities(policy: keyof typeof POLICIES, host: string | null = null): Activities {
+  const pinned = host
+    ? ({ taskQueue: hostQueue(workflowInfo().taskQueue, host), scheduleToStartTimeout: HOST_PATIENCE } as const)
+    : {};
+  return proxyActivities<Activities>({ ...POLICIES[policy], ...pinned });
+}
