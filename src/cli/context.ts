@@ -8,14 +8,16 @@ export interface GlobalOptions {
   json?: boolean;
 }
 
+export const NO_ROOT = new SmithError(
+  'No targets are enrolled: no folder from here upward holds review-resilience/smith. Run "smith init" and read ' +
+    'review-resilience/smith/README.md, or name a root with --root or SMITH_ROOT.',
+  EXIT.usage,
+);
+
 export function requireRoot(options: GlobalOptions): Root {
   const root = findRoot(options.root);
-  if (root) return root;
-  throw new SmithError(
-    'No targets are enrolled: no folder from here upward holds review-resilience/smith. Run "smith init" and read ' +
-      'review-resilience/smith/README.md, or name a root with --root or SMITH_ROOT.',
-    EXIT.usage,
-  );
+  if (!root) throw NO_ROOT;
+  return root;
 }
 
 export function osUser(): string {

@@ -1,4 +1,44 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
+import { CommanderError } from 'commander';
+import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
+import { oneLine } from '../domain/text.js';
+import { createProgram, withDefaultCommand } from './program.js';
 
-await new Command('smith').option('--root <dir>').option('--json').parseAsync();
+const args = process.argv.slice(2);
+
+function report(error: unknown): void {
+  if (error instanceof CommanderError && error.exitCode === 0) return;
+  const isUsage = error instanceof CommanderError;
+  const message = isUsage ? error.message.replace(/^error: /, '') : safeMessage(error);
+  // Commander has printed its own.
+  if (!isUsage)
+    process.stderr.write(
+      `smith: ${message
+        .split('\n')
+        .map((line) => oneLine(line))
+        .join('\n')}\n`,
+    );
+  if (args.includes('--json')) process.stdout.write(`${JSON.stringify({ error: message }, null, 2)}\n`);
+  if (process.env.SMITH_DEBUG) console.error(error);
+  process.exitCode = isUsage ? EXIT.usage : error instanceof SmithError ? error.exitCode : EXIT.broken;
+}
+
+// A reader that goes away, such as `head` or a closed terminal, must not take a run down with it.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+process.on('uncaughtException', (error) => {
+  report(error);
+  process.exit();
+});
+
+const program = createProgram();
+try {
+  await program.parseAsync(withDefaultCommand(args), { from: 'user' });
+} catch (error) {
+  report(error);
+}
+
+// A connection or a poll that is still open has nothing more to say.
+await Promise.all(
+  [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+);
+process.exit();

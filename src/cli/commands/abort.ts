@@ -1,0 +1,73 @@
+import { engageKillSwitch, readKillSwitch } from '../../adapters/kill-switch.js';
+import { findRoot, type Root } from '../../adapters/root.js';
+import type { Answer } from '../../domain/answers.js';
+import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
+import { type GlobalOptions, NO_ROOT, osUser } from '../context.js';
+import { printResult } from '../output.js';
+
+// Only what writes the file is imported here. Everything else loads once the file is on disk.
+
+interface AbortOptions extends GlobalOptions {
+  reason?: string;
+  by?: string;
+}
+
+/** False if there is no engine. With an `answer`, a worker has to write the file, so one must be there. */
+async function broadcast(root: Root | undefined, answer: Answer | undefined): Promise<boolean> {
+  const engine = await (await import('../../engine/locate.js')).findEngine(root);
+  if (!engine) return false;
+  const [{ connectTo, explain, requireWorker }, { broadcastKill }] = await Promise.all([
+    import('../../client.js'),
+    import('../../engine/control-client.js'),
+  ]);
+  const connected = await connectTo(engine);
+  await broadcastKill(connected.client, connected.queue, answer).catch((error: unknown) =>
+    Promise.reject(explain(error)),
+  );
+  if (answer) {
+    await requireWorker(connected).catch((error: unknown) => {
+      throw new SmithError(
+        `The kill signal is queued, and the failsafe restores a fault that no worker drives. ${safeMessage(error)}`,
+      );
+    });
+  }
+  return true;
+}
+
+export default async function abort(options: AbortOptions): Promise<ExitCode> {
+  const root = findRoot(options.root);
+  const { by = osUser(), reason = 'smith abort' } = options;
+  let unwritten: unknown = NO_ROOT;
+  try {
+    if (root) {
+      engageKillSwitch(root, by, reason);
+      unwritten = undefined;
+    }
+  } catch (error) {
+    unwritten = new SmithError(`KILL_SWITCH could not be written, and no engine is running. ${safeMessage(error)}`);
+  }
+
+  if (!root || unwritten) {
+    if (!(await broadcast(root, { by, reason }))) throw unwritten;
+    printResult(
+      options,
+      { kill_switch: { engaged: true, reason }, broadcast: true },
+      () => 'The kill signal was sent, and a worker is answering it.',
+    );
+    return EXIT.ok;
+  }
+  const [wasBroadcast] = await Promise.all([
+    broadcast(root, undefined).catch(() => false),
+    import('../../run/kill.js').then(({ auditEngagement }) => auditEngagement(root)).catch(() => undefined),
+  ]);
+  const told = wasBroadcast
+    ? 'Every experiment and clone has been told.'
+    : 'No engine was reached; workers and the failsafe read the file themselves.';
+  printResult(
+    options,
+    { kill_switch: { engaged: true, reason: readKillSwitch(root).reason }, broadcast: wasBroadcast },
+    () =>
+      `The kill switch is engaged. ${told}\n"smith status" shows the restore. To run again: smith resume --reason TEXT`,
+  );
+  return EXIT.ok;
+}

@@ -1,0 +1,16 @@
+import { EXIT, type ExitCode } from '../../domain/errors.js';
+import { ask, chooseTarget } from '../ask.js';
+import type { GlobalOptions } from '../context.js';
+import { printOutcome } from '../outcome.js';
+import { printResult } from '../output.js';
+import { preflightScreen } from '../render/run.js';
+
+export default async function dryRun(options: GlobalOptions, word: string): Promise<ExitCode> {
+  const target = await chooseTarget(options, word);
+  if (typeof target !== 'string') return printOutcome(options, target);
+  const { preflight } = await ask(options, 'preview', target);
+  const { refusal, gates, card } = preflight;
+  if (refusal) return printOutcome(options, refusal, [preflight, 'DRY RUN']);
+  printResult(options, { outcome: 'ready', target, gates, card }, () => preflightScreen(preflight, 'DRY RUN'));
+  return EXIT.ok;
+}

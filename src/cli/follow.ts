@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ActivityFailure, WorkflowFailedError } from '@temporalio/client';
+import { type Connected, explain, queryRun, type RunHandle } from '../client.js';
+import { approvalObjection } from '../domain/answers.js';
+import { SmithError } from '../domain/errors.js';
+import type { Outcome, RunStatus } from '../domain/run.js';
+import { ask } from './ask.js';
+import { type GlobalOptions, osUser } from './context.js';
+import type { LiveView } from './live-view.js';
+import { askForApproval, canPrompt } from './prompts.js';
+import { warning } from './render/screen.js';
+
+const POLL_MS = 150;
+/** How long a run may be out of reach, with no sign of it in flight, before it counts as lost. */
+const LOST_MS = 10_000;
+
+export interface Following {
+  options: GlobalOptions;
+  connected: Connected;
+  handle: RunHandle;
+  view: LiveView;
+  /** Returns true to stop following. */
+  onStatus: (status: RunStatus) => boolean;
+  onInterrupt: () => void;
+}
+
+/** Asks once while the run waits, and withdraws the question when somebody else has answered. */
+function approvalPrompt({ handle, view, onInterrupt }: Following): (status: RunStatus | undefined) => void {
+  let question: AbortController | undefined;
+  return (status) => {
+    if (status?.phase !== 'awaiting_approval') return question?.abort();
+    if (question || !canPrompt() || approvalObjection(osUser(), status.preflight?.card?.approvers, status.requested_by))
+      return;
+    const { signal } = (question = new AbortController());
+    view
+      .aside(() => askForApproval(status.target, signal))
+      .then(async (choice) => {
+        if (choice === 'interrupt') onInterrupt();
+        else if (choice !== 'wait') await handle.signal(choice, { by: osUser() });
+      })
+      .catch((error: unknown) => view.say(warning(explain(error).message)));
+  };
+}
+
+/**
+ * Follows a run to its outcome. If the workflow is terminated, or Temporal or the workers are lost, the guard or the
+ * failsafe ends the run, and its outcome is read from the root.
+ */
+export async function follow(following: Following): Promise<Outcome | undefined> {
+  const { options, connected, handle, view, onStatus } = following;
+  const prompt = approvalPrompt(following);
+  const end: { outcome?: Outcome; error?: unknown } = {};
+  const ended = handle.result().then(
+    (outcome) => void (end.outcome = outcome),
+    (error: unknown) => void (end.error = error),
+  );
+
+  let seenAt = Date.now();
+  try {
+    for (;;) {
+      const { outcome, error } = end;
+      if (error instanceof WorkflowFailedError && error.cause instanceof ActivityFailure) throw explain(error);
+      const status = error ? undefined : await queryRun(connected, handle.workflowId).catch(() => undefined);
+      if (status && onStatus(status)) return undefined;
+      if (status) prompt(status);
+      if (outcome) return outcome;
+      if (!status) {
+        const found = await ask(options, 'whereabouts', handle.workflowId).catch(() => undefined);
+        if (found?.outcome) return found.outcome;
+        view.say(warning('The run is out of reach. If its fault is live, the guard or the failsafe will restore it.'));
+        if (found?.current?.run_id === handle.workflowId) seenAt = Date.now();
+        if (Date.now() - seenAt > LOST_MS)
+          throw new SmithError(
+            'The run was lost with its workflow, worker or server. "smith status" shows what is in flight.',
+          );
+      } else seenAt = Date.now();
+      await (error ? sleep(POLL_MS) : Promise.race([ended, sleep(POLL_MS)]));
+    }
+  } finally {
+    prompt(undefined);
+  }
+}

@@ -1,0 +1,50 @@
+import type { Preflight, Recorded, TurnedAway } from '../../domain/run.js';
+import { cardFacts, resultFacts, verdictText } from '../../domain/summary.js';
+import { judge } from '../../domain/verdict.js';
+import { fields, mark, paint, screen, verdictCell, warning, wrap } from './screen.js';
+
+const GATE_WIDTH = 16;
+
+export function preflightScreen({ target, card, gates, refusal }: Preflight, mode: 'DRY RUN' | 'LIVE'): string {
+  const lines = gates.flatMap((gate) => [
+    `${mark(gate.passed)} ${gate.gate.padEnd(GATE_WIDTH)}${wrap(gate.detail, GATE_WIDTH + 4)}`,
+    ...(gate.warning ? [warning(gate.warning)] : []),
+  ]);
+  const title = `Preflight: ${target}${card ? ` [${card.env}]` : ''} (${mode})`;
+  if (refusal) return screen(title, lines, [paint.red(`Refused at ${refusal.gate}. Nothing was injected.`)]);
+  const ending = mode === 'DRY RUN' ? [`Nothing was run, sent or written. To run it: smith run ${target}`] : [];
+  return screen(title, lines, fields(cardFacts(card)), ending);
+}
+
+export const turnedAwayText = ({ outcome, gate, reason }: TurnedAway): string =>
+  `${mark(false)} ${wrap(`${outcome === 'declined' ? '' : `Refused at ${gate}. `}${reason} Nothing was injected.`, 4)}`;
+
+function nextSteps({ record, record_path, finding_path }: Recorded): string[] {
+  const { severity, suggested_next } = judge(record.timeline, record.rules);
+  return [
+    record.restore_confirmed === false && 'Check the target now, then run "smith recover". The kill switch is engaged.',
+    `Commit ${[record_path, ...(finding_path ? [finding_path] : [])].join(', ')} and review-resilience/smith/audit.jsonl.`,
+    severity && `Route the ${severity} finding to ${record.owner} (suggested: ${suggested_next.join(', ')}).`,
+    record.verdict === 'PASS' &&
+      record.restore_confirmed &&
+      record.env === 'staging' &&
+      'Staging passed: consider its prod twin.',
+  ].filter((step) => typeof step === 'string');
+}
+
+export function summaryScreen(outcome: Recorded): string {
+  const { record } = outcome;
+  return screen(
+    'Experiment Complete',
+    fields([
+      ['Target', `${record.target} [${record.env}]`],
+      ['Hypothesis', record.hypothesis],
+      ['Verdict', verdictCell(record.verdict, verdictText(record))],
+      ...record.reasons.map((reason): [string, string] => ['', reason]),
+      ...resultFacts(record),
+      ['Record', outcome.record_path],
+      ['Finding', outcome.finding_path ?? 'none'],
+    ]),
+    [paint.bold('Next'), ...nextSteps(outcome).map((step) => `- ${wrap(step, 2)}`)],
+  );
+}

@@ -1,0 +1,78 @@
+import { placeOf } from '../../domain/audit.js';
+import { cardFacts } from '../../domain/summary.js';
+import { iso } from '../../domain/text.js';
+import type { LastRun, ListedTarget, Listing, Status } from '../../run/overview.js';
+import { cloneStatusLines } from './clone-status.js';
+import { type Cell, fields, paint, screen, table, verdictCell, warning } from './screen.js';
+
+const NONE_ENROLLED = ['No targets are enrolled. To enroll one, see review-resilience/smith/README.md.'];
+
+const minuteOf = (time: string): string => `${iso(Date.parse(time)).slice(0, 16).replace('T', ' ')} UTC`;
+
+function lastRunCell({ last_verdict, last_run_at }: LastRun): Cell {
+  return last_verdict && last_run_at
+    ? verdictCell(last_verdict, `${last_verdict} on ${minuteOf(last_run_at)}`)
+    : { text: 'never run', colour: paint.dim };
+}
+
+export const troubleLines = ({ problems, damage }: Omit<Listing, 'targets'>): string[] =>
+  [...problems, ...damage.map((found) => `Damaged: ${placeOf(found)}: ${found.problem}`)].map(warning);
+
+export function urgentLines({ in_flight, unrecovered }: Status): string[] {
+  const stranded = in_flight?.stranded
+    ? [`The run on ${in_flight.target} is stranded: no worker is driving it, and its fault may be live.`]
+    : [];
+  const unconfirmed = unrecovered.map(
+    ({ target, run_id }) => `Recovery of ${target} is not confirmed (run ${run_id}).`,
+  );
+  return [...stranded, ...unconfirmed].map((text) => warning(`${text} Run "smith recover".`));
+}
+
+export function statusScreen(status: Status): string {
+  const { kill_switch, in_flight, targets } = status;
+  const rows = targets.map((target) => [
+    target.enabled ? target.id : `${target.id} (disabled)`,
+    target.env,
+    target.owner_signoff ? 'yes' : 'no',
+    lastRunCell(target),
+  ]);
+  return screen(
+    'Status',
+    fields([
+      [
+        'Kill switch',
+        kill_switch.engaged
+          ? { text: `ENGAGED${kill_switch.reason ? `: ${kill_switch.reason}` : ''}`, colour: paint.red }
+          : 'not engaged',
+      ],
+      [
+        'In flight',
+        in_flight ? `${in_flight.target}, ${in_flight.phase} since ${minuteOf(in_flight.since)}` : 'nothing',
+      ],
+      ['Run', in_flight?.run_id],
+    ]),
+    urgentLines(status),
+    rows.length > 0
+      ? table(['Target', 'Env', 'Sign-off', 'Last verdict'], rows)
+      : status.problems.length > 0
+        ? []
+        : NONE_ENROLLED,
+    cloneStatusLines(status),
+    troubleLines(status),
+  );
+}
+
+const fullCard = (target: ListedTarget): string[] =>
+  fields([
+    ...cardFacts(target),
+    ['Enabled', target.enabled ? 'yes' : 'no'],
+    ['Sign-off', target.owner_signoff ? 'yes' : 'no'],
+    ['Staging twin', target.staging_twin],
+    ['Schedule', target.schedule && `${target.schedule.cron} (${target.schedule.timezone})`],
+    ['Last verdict', lastRunCell(target)],
+  ]);
+
+export function listScreen(listing: Listing): string {
+  const isEmpty = listing.targets.length === 0 && listing.problems.length === 0;
+  return screen('Targets', ...listing.targets.map(fullCard), isEmpty ? NONE_ENROLLED : [], troubleLines(listing));
+}

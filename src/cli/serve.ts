@@ -1,0 +1,32 @@
+import type { Root } from '../adapters/root.js';
+import { log } from '../engine/log.js';
+import type { GlobalOptions } from './context.js';
+
+export interface ServeOptions extends GlobalOptions {
+  metricsPort?: number;
+  metricsHost?: string;
+}
+
+/** Resolves at the first signal. A later one exits at once, and leaves a live fault to the failsafe. */
+export function shutdownSignal(): Promise<void> {
+  let firstAt: number | undefined;
+  return new Promise((resolve) => {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+      process.on(signal, () => {
+        if (firstAt === undefined) log('info', 'shutting down');
+        // A launcher such as npm passes on the Ctrl-C that this process also got.
+        else if (Date.now() - firstAt > 500) process.exit(1);
+        firstAt ??= Date.now();
+        resolve();
+      });
+    }
+  });
+}
+
+export async function startMetrics(
+  root: Root,
+  { metricsPort, metricsHost = '127.0.0.1' }: ServeOptions,
+): Promise<void> {
+  if (metricsPort !== undefined)
+    await (await import('../engine/metrics.js')).serveMetrics(root, metricsPort, metricsHost);
+}

@@ -1,0 +1,158 @@
+import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { type Loopback, serve } from './loopback.js';
+
+/** How the target and its monitoring behave. Unless it says "always", each applies while the fault is in effect. */
+export interface Behaviour {
+  probe: 'turns' | 'blind' | 'late' | 'flaps' | 'vanishes' | 'freezes' | 'always_down' | 'unreadable';
+  alert: 'fires' | 'never' | 'late' | 'silenced' | 'pending' | 'resolved' | 'other_target' | 'always';
+  service: 'up' | 'down' | 'blip' | 'always_down';
+  /** The answer to a request that must be denied. */
+  guarded: 'denied' | 'open';
+  inject: 'works' | 'fails' | 'hangs' | 'noop';
+  restore: 'works' | 'slow' | 'flaky' | 'fails' | 'useless';
+}
+
+const HEALTHY: Behaviour = {
+  probe: 'turns',
+  alert: 'fires',
+  service: 'up',
+  guarded: 'denied',
+  inject: 'works',
+  restore: 'works',
+};
+export const LATE_MS = 2500;
+
+// The fault is a file. Each action leaves a line, and a restore that meets another one leaves "overlap".
+const ACTION = `#!/bin/sh
+cd "$(dirname "$0")"
+[ "$1" = check ] && exec test -e fault
+echo "$1" >> calls
+case "$1:$(cat "$1.mode")" in
+  inject:works) touch fault ;;
+  inject:fails) touch fault; exit 1 ;;
+  inject:hangs) touch fault; echo $$ > inject.pid; exec sleep 120 ;;
+  restore:works) rm -f fault ;;
+  restore:slow)
+    grep -qs 'State:.[^Z]' "/proc/$(cat restore.pid 2>/dev/null || echo none)/status" && echo overlap >> calls
+    echo $$ > restore.pid; sleep 1; rm -f fault ;;
+  restore:flaky) [ "$(grep -c restore calls)" -gt 2 ] && rm -f fault ;;
+  restore:fails) exit 1 ;;
+esac
+`;
+
+/** A target with a real fault, real actions and a monitor over loopback HTTP, whose behaviour a test chooses. */
+export class World {
+  readonly dir = mkdtempSync(join(tmpdir(), 'smith-world-'));
+  private behaviour = HEALTHY;
+  private ids = new Set<string>();
+  private server!: Loopback;
+  private blipAt: number | undefined;
+
+  static async start() {
+    const world = new World();
+    writeFileSync(world.path('action.sh'), ACTION);
+    chmodSync(world.path('action.sh'), 0o755);
+    world.reset();
+    world.server = await serve(({ url }, response) => {
+      if (url.pathname === '/snapshot' && !(world.behaviour.probe === 'unreadable' && world.isFaulty()))
+        return world.snapshot();
+      const { guarded } = world.behaviour;
+      const status = {
+        '/service': world.isServing() ? 200 : 503,
+        '/guarded': guarded === 'open' && world.isFaulty() ? 200 : 403,
+      };
+      return void response.writeHead(status[url.pathname as '/service'] ?? 500).end();
+    });
+    return world;
+  }
+
+  get url() {
+    return this.server.url;
+  }
+
+  path = (name: string) => join(this.dir, name);
+  action = (verb: string) => ({ name: `${verb}-it`, run: [this.path('action.sh'), verb] });
+  isFaulty = () => existsSync(this.path('fault'));
+  calls = () => readFileSync(this.path('calls'), 'utf8').split('\n').filter(Boolean);
+
+  set(changes: Partial<Behaviour>) {
+    this.behaviour = { ...this.behaviour, ...changes };
+    for (const verb of ['inject', 'restore'] as const) writeFileSync(this.path(`${verb}.mode`), this.behaviour[verb]);
+  }
+
+  /** Healthy, with no calls yet, and then `changes`. */
+  reset(changes: Partial<Behaviour> = {}) {
+    rmSync(this.path('fault'), { force: true });
+    writeFileSync(this.path('calls'), '');
+    this.blipAt = undefined;
+    this.set({ ...HEALTHY, ...changes });
+  }
+
+  /** A registry entry that passes. Its SLAs are long, so that a slow machine changes no verdict. */
+  target(overrides: Record<string, unknown> = {}) {
+    const id = (overrides.id as string | undefined) ?? 'staging-proxy';
+    this.ids.add(id);
+    return {
+      id,
+      system: 'proxy',
+      env: 'staging',
+      enabled: true,
+      owner: 'platform-team',
+      owner_signoff: true,
+      hypothesis: 'With the node stopped, its probe turns, the alert fires and users notice nothing.',
+      blast_radius: 'trivial',
+      inject: this.action('inject'),
+      restore: this.action('restore'),
+      snapshot_source: { type: 'http', url: `${this.url}/snapshot` },
+      probe: 'node',
+      service_probe: { type: 'http', url: `${this.url}/service`, timeout_seconds: 10 },
+      alert_source: { type: 'snapshot' },
+      expects_failover: true,
+      detect_sla_seconds: 20,
+      alert_sla_seconds: 20,
+      max_duration_seconds: 90,
+      baseline_samples: 2,
+      poll_interval_seconds: 0.1,
+      service_poll_interval_seconds: 2,
+      restore_timeout_seconds: 30,
+      business_hours_only: false,
+      ...overrides,
+    };
+  }
+
+  async close() {
+    await this.server.stop();
+    rmSync(this.dir, { recursive: true, force: true });
+  }
+
+  private faultAt = () => statSync(this.path('fault'), { throwIfNoEntry: false })?.mtimeMs;
+
+  /** A blip lasts 300 ms from the first request under the fault. */
+  private isServing() {
+    const { service } = this.behaviour;
+    if (service === 'blip' && this.isFaulty()) return Date.now() - (this.blipAt ??= Date.now()) > 300;
+    return service !== 'always_down' && !(service === 'down' && this.isFaulty());
+  }
+
+  private snapshot() {
+    const { probe, alert } = this.behaviour;
+    const now = Date.now();
+    const faultAt = this.faultAt();
+    const age = faultAt === undefined ? -1 : now - faultAt;
+    const turned = { turns: age >= 0, late: age > LATE_MS, flaps: age >= 0 && age % 1000 < 500, always_down: true };
+    const node = {
+      status: turned[probe as 'turns'] ? 'down' : 'up',
+      latency_ms: 4,
+      checked_at: Math.floor(probe === 'freezes' && faultAt ? faultAt - 1500 : now),
+    };
+    const isListed = alert === 'always' || (alert !== 'never' && age >= (alert === 'late' ? LATE_MS : 0));
+    const alerts = [...(isListed ? this.ids : [])].map((id) => ({
+      target: alert === 'other_target' ? `${id}0` : id,
+      state: ['silenced', 'pending', 'resolved'].includes(alert) ? alert : 'firing',
+      fired_at: Math.floor((faultAt ?? now) + (alert === 'late' ? LATE_MS : 0)),
+    }));
+    return { probes: probe === 'vanishes' && faultAt ? {} : { node }, alerts };
+  }
+}
