@@ -1,15 +1,9 @@
 import type { IssueKind } from './issues.js';
 import { escapeXml } from './markup.js';
 import { hasTimeline, type SignalResult, type StoredRecord } from './record.js';
+import type { TurnedAway } from './run.js';
 import { seconds } from './text.js';
 import { judge } from './verdict.js';
-
-export interface TurnedAway {
-  target: string;
-  outcome: 'refused' | 'declined';
-  gate: string;
-  reason: string;
-}
 
 interface TestCase {
   name: string;
