@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { loadClientConfigProfile } from '@temporalio/envconfig';
 import type { Root } from '../adapters/root.js';
-import { connect, requireWorker } from '../client.js';
+import { connectTo, requireWorker } from '../client.js';
+import { findEngine, type Engine } from '../engine/locate.js';
 import { findTemporal } from '../engine/temporal-program.js';
 import { checksOf, failed, ok, unreachable, type Check, type Outcome } from './check.js';
 
@@ -14,28 +14,23 @@ async function checkProgram(onProgress: (line: string) => void): Promise<Outcome
   return unreachable("The program found is not Temporal's CLI, or does not run. Check SMITH_TEMPORAL_CLI and PATH.");
 }
 
-function namesAServer(): boolean {
-  try {
-    return Boolean(loadClientConfigProfile().address);
-  } catch {
-    // A profile that cannot be read still means to name one.
-    return true;
-  }
-}
-
-async function checkServer(root: Root): Promise<Check[]> {
-  const connected = await connect(root);
+async function checkServer(engine: Engine): Promise<Check[]> {
+  const connected = await connectTo(engine);
   const worker = await requireWorker(connected).then(() => ok('A worker is taking work.'), failed);
   await connected.close();
   return [...checksOf(null, 'engine', [ok('Temporal answers.')]), ...checksOf(null, 'worker', [worker])];
 }
 
 export async function checkEngine(root: Root, onProgress: (line: string) => void): Promise<Check[]> {
-  if (namesAServer()) return checkServer(root).catch((error: unknown) => checksOf(null, 'engine', [failed(error)]));
-  const program = await checkProgram(onProgress).catch(failed);
+  try {
+    const engine = await findEngine(root);
+    if (engine) return await checkServer(engine);
+  } catch (error) {
+    return checksOf(null, 'engine', [failed(error)]);
+  }
   const none = ok('None is running, so "smith run" will start its own. Schedules and clones need "smith up".');
   return [
-    ...checksOf(null, 'temporal', [program]),
-    ...(await checkServer(root).catch(() => checksOf(null, 'engine', [none]))),
+    ...checksOf(null, 'engine', [none]),
+    ...checksOf(null, 'temporal', [await checkProgram(onProgress).catch(failed)]),
   ];
 }

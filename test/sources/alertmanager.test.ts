@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { alertSourceWarnings } from '../../src/adapters/sources/index.js';
 import { has } from '../support/programs.js';
 import { startSlack, type LoopbackSlack } from '../support/slack.js';
+import { enrolled, runExperiment } from './experiment.js';
 import { startAlertmanager } from './servers.js';
-import { callJson, home, readAlerts, statesOf, targetWith } from './support.js';
+import { callJson, readAlerts, statesOf } from './support.js';
 
 describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
   let slack: LoopbackSlack;
@@ -62,13 +62,44 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
       .toEqual(['inhibited']);
   });
 
-  test('an alert SLA below group_wait is warned of, for the route that the alert takes', async () => {
-    const warningsFor = (receiver: string) => {
-      const target = targetWith({ alert_source: source({ receiver }), alert_sla_seconds: 60, cooldown_seconds: 0 });
-      return alertSourceWarnings(target, 0, home);
-    };
-    expect(await warningsFor('nobody')).toEqual([expect.stringMatching(/90 s \(group_wait\)/)]);
-    expect(await warningsFor('chat')).toEqual([]);
-    expect(await warningsFor('typo')).toEqual([expect.stringMatching(/No route/)]);
+  test('doctor warns of an alert SLA below group_wait, for the route that the alert takes', async () => {
+    const { smith } = await enrolled({
+      alert_source: ['nobody', 'chat', 'typo'].map((receiver) => source({ receiver, match: { alertname: 'None' } })),
+    });
+    const { code, json } = await smith.cli('doctor', '--json');
+    const warnings = json.checks
+      .filter(({ target, result }) => target && result !== 'ok')
+      .map(({ message }) => message);
+    expect([code, ...warnings]).toEqual([
+      0,
+      expect.stringMatching(/90 s \(group_wait\)/),
+      expect.stringMatching(/No route/),
+    ]);
+  });
+
+  describe('posting to Slack, in a whole run', () => {
+    function run(alertname: string, alert_sla_seconds: number) {
+      slack.messages.length = 0;
+      const alert_source = [source({ match: { alertname } }), { type: 'slack', channel: slack.channelId }];
+      const raise = () => fire({ alertname, server: 'proxy-1', severity: 'page' });
+      return runExperiment({ alert_source, alert_sla_seconds }, raise, slack.env);
+    }
+
+    test('an alert that is delivered passes', async () => {
+      expect(await run('Delivered', 30)).toMatchObject({
+        verdict: 'PASS',
+        alert: { delivery_checked: true, sources: [{ within_sla: true }, { within_sla: true }] },
+      });
+    });
+
+    test("an alert whose receiver is broken fails as not delivered, though Smith's announcement names the target", async () => {
+      slack.failures.webhook = 500;
+      expect(await run('Lost', 4)).toMatchObject({
+        verdict: 'FAIL',
+        alert: { sources: [{ fired: true }, { fired: false }] },
+        reasons: expect.arrayContaining([expect.stringContaining('not delivered')]),
+      });
+      expect(slack.messages[0]!.text).toMatch(/^🕴️ Smith.*proxy-1/s);
+    });
   });
 });

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { alertSourceWarnings } from '../../src/adapters/sources/index.js';
 import { has } from '../support/programs.js';
+import { runExperiment } from './experiment.js';
 import { startOpenSearch } from './servers.js';
 import { callJson, home, readAlerts, statesOf, targetWith } from './support.js';
 
@@ -73,4 +74,21 @@ describe.skipIf(!has('opensearch'))('a real OpenSearch', () => {
     const target = targetWith({ alert_source: source('fields', { match: { target: 'a', tagret: 'b' } }) });
     expect(await alertSourceWarnings(target, 0, home)).toEqual([expect.stringMatching(/"tagret"/)]);
   });
+
+  test.each([
+    ['proxy-1', 30, 'PASS'],
+    ['proxy-1-b', 2, 'FAIL'],
+  ])(
+    'a whole run on proxy-1, with an alert for %s and an SLA of %s s, is a %s',
+    async (name, alert_sla_seconds, verdict) => {
+      const index = `run-${name}`;
+      await add(index, [{ message: 'proxy-1 is down', '@timestamp': new Date(AT - 60_000) }]);
+      const raise = () => add(index, [{ message: `${name} is down`, '@timestamp': new Date() }]);
+      expect(await runExperiment({ alert_source: source(index), alert_sla_seconds }, raise)).toMatchObject({
+        verdict,
+        detection: { within_sla: true },
+        alert: { fired: verdict === 'PASS', source: 'opensearch' },
+      });
+    },
+  );
 });

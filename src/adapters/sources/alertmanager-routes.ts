@@ -1,3 +1,4 @@
+import { parse } from 'yaml';
 import * as z from 'zod';
 import { duration } from '../config/fields.js';
 
@@ -25,7 +26,6 @@ function flatten({ routes = [], ...own }: z.output<typeof routeShape>, parent: R
 }
 
 /** Every route in an Alertmanager's configuration. */
-export async function routesIn(configuration: string): Promise<Route[]> {
-  const { parse } = await import('yaml');
+export function routesIn(configuration: string): Route[] {
   return flatten(z.object({ route: routeShape }).parse(parse(configuration)).route, DEFAULTS);
 }

@@ -5,7 +5,7 @@ import { seconds } from '../../domain/text.js';
 import { text } from '../config/fields.js';
 import { openApi, type Query } from '../http/api.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
-import { routesIn, type Route } from './alertmanager-routes.js';
+import type { Route } from './alertmanager-routes.js';
 import { alertKind } from './kind.js';
 import { fits, matchField, type Match } from './matching.js';
 import { timeFrom } from './times.js';
@@ -79,7 +79,8 @@ export const alertmanager = alertKind({
     const { config } = await api.json('/api/v2/status', statusShape);
     // Grafana keeps its routes elsewhere.
     if (!config?.original) return [];
-    const routes = await routesIn(config.original);
+    const { routesIn } = await import('./alertmanager-routes.js');
+    const routes = routesIn(config.original);
     return groupingWarnings(
       routes.filter(({ receiver }) => !spec.receiver || receiver === spec.receiver),
       target,
