@@ -10,7 +10,7 @@ import type { Trend, TrendPoint } from '../../../domain/trend.js';
 
 export const STANDING_WORDS: Record<Standing, { name: string; meaning: string }> = {
   proven: { name: 'Proven', meaning: 'Broken on purpose, and noticed in time.' },
-  blind: { name: 'Blind', meaning: 'A signal was missed or the control gave way.' },
+  blind: { name: 'Blind', meaning: 'It missed a signal, or it gave way.' },
   never_tested: { name: 'Never tested', meaning: 'Enrolled, but never yet put to the test.' },
   stale: { name: 'Stale', meaning: 'Its PASS is old, or of another definition.' },
   inconclusive: { name: 'Inconclusive', meaning: 'No sound run gives an answer.' },
