@@ -105,6 +105,10 @@ time { color: var(--soft); font-size: 0.8125rem; }
 .key svg { width: 24px; height: 16px; margin-right: 0.4rem; vertical-align: -4px; }
 footer p, footer pre, footer ul { margin-top: 0.6rem; }
 
+/* Of a thousand targets, only those in view are laid out. */
+@media screen {
+  article:nth-of-type(n + 20) { content-visibility: auto; contain-intrinsic-size: auto 40rem; }
+}
 @media screen and (max-width: 46rem) {
   body { padding: 1rem 0.9rem 3rem; }
   article, .findings li { padding: 1rem; }
