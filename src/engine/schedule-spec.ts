@@ -8,18 +8,18 @@ import {
   type ScheduleOptions,
 } from '@temporalio/client';
 import { type CronFields, readCron } from '../adapters/config/cron.js';
+import { EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from '../domain/protocol.js';
+import type { RunRequest } from '../domain/run.js';
 import type { Target } from '../domain/target.js';
 
 export type Timing = NonNullable<Target['schedule']>;
 
 /** Temporal's minimum. A run that is missed by more than this is never made up. */
 const CATCH_UP_MS = 10_000;
-/** A task that was handed to a worker that then died waits this long, perhaps with a fault live. */
-const WORKFLOW_TASK_TIMEOUT_MS = 2000;
 
 export const schedulePrefix = (queue: string): string => `${queue}-schedule-`;
 
-const requestFor = (target: string): unknown[] => [{ target, requested_by: 'schedule', scheduled: true }];
+const requestFor = (target: string): [RunRequest] => [{ target, requested_by: 'schedule', scheduled: true }];
 
 function ranges<Unit>(values: number[], unit: (value: number) => Unit): Range<Unit>[] {
   const ends = values.filter((value) => !values.includes(value + 1));
@@ -61,12 +61,12 @@ export function scheduleFor(
     spec: { calendars: calendarsOf(cron), timezone },
     action: {
       type: 'startWorkflow',
-      workflowType: 'experiment',
+      workflowType: EXPERIMENT.type,
       // Temporal appends the time at which the run was due.
       workflowId: `${queue}-${target}`,
       taskQueue: queue,
       args: requestFor(target),
-      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
     },
     policies: { overlap: 'SKIP', catchupWindow: CATCH_UP_MS, pauseOnFailure: false },
   };
@@ -74,7 +74,7 @@ export function scheduleFor(
 
 /** An id proves little, since one queue's name can begin with another's. */
 export const belongsTo = (queue: string, { action }: ScheduleDescription): boolean =>
-  action.taskQueue === queue && action.workflowType === 'experiment';
+  action.taskQueue === queue && action.workflowType === EXPERIMENT.type;
 
 /** Compares what the server holds, so that an edit made in Temporal's UI shows too. */
 export function isInStep(found: ScheduleDescription, queue: string, target: string, timing: Timing): boolean {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { describeProblem } from '../../adapters/config/problem.js';
 import { loadRegistry, type Registry } from '../../adapters/config/registry.js';
 import { fromRoot, type Root } from '../../adapters/root.js';
-import { connect, type Connected } from '../../client.js';
+import { connect, type Connected, explain } from '../../client.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { listSchedules, type ScheduleState, setPaused, syncSchedules } from '../../engine/schedules.js';
 import { type GlobalOptions, osUser, requireRoot } from '../context.js';
@@ -15,6 +15,8 @@ async function withEngine(root: Root, work: (engine: Connected) => Promise<Sched
   const engine = await connect(root);
   try {
     return await work(engine);
+  } catch (error) {
+    throw explain(error);
   } finally {
     await engine.close();
   }
