@@ -7,6 +7,7 @@ import { startLab } from '../../examples/wireguard/lab.js';
 import { freePort } from '../../src/adapters/ports.js';
 import { findProgram, has, hasNamespaces } from '../support/programs.js';
 import { until } from '../support/wait.js';
+import { MESH_PROGRAMS } from './operator.js';
 
 const home = mkdtempSync(join(tmpdir(), 'smith-recipes-'));
 afterAll(() => rmSync(home, { recursive: true }));
@@ -90,30 +91,31 @@ describe.skipIf(!has('haproxy', 'socat', 'setsid', 'ps'))('on a real HAProxy', (
   });
 });
 
-const MESH = ['haproxy', 'prometheus', 'prometheus-alertmanager', 'wireguard-go', 'wg', 'curl', 'nft'];
+describe.skipIf(!hasNamespaces() || !has(...MESH_PROGRAMS, 'nft'))(
+  'the nftables recipe, inside a node of the mesh',
+  () => {
+    let inWest: string[];
+    let ledgerUrl: string;
 
-describe.skipIf(!hasNamespaces() || !has(...MESH))('the nftables recipe, inside a node of the mesh', () => {
-  let inWest: string[];
-  let ledgerUrl: string;
+    beforeAll(async () => {
+      const lab = await startLab();
+      const ip = findProgram('ip')!;
+      inWest = [ip, 'netns', 'exec', `${basename(lab.root)}-west`];
+      ledgerUrl = lab.url(8081);
+      return async () => {
+        await lab.stop();
+        expect(execFileSync(ip, ['netns', 'list']).toString()).not.toContain(basename(lab.root));
+      };
+    });
 
-  beforeAll(async () => {
-    const lab = await startLab();
-    const ip = findProgram('ip')!;
-    inWest = [ip, 'netns', 'exec', `${basename(lab.root)}-west`];
-    ledgerUrl = lab.url(8081);
-    return async () => {
-      await lab.stop();
-      expect(execFileSync(ip, ['netns', 'list']).toString()).not.toContain(basename(lab.root));
-    };
-  });
-
-  describe.each([
-    ["a service's port", 'tcp', '80'],
-    ["WireGuard's port", 'udp', '51820'],
-  ])('on %s', (_, protocol, port) => {
-    keepsTheRules(
-      (verb) => [...inWest, recipe('nftables.sh'), verb, protocol, port],
-      () => ledgerUrl,
-    );
-  });
-});
+    describe.each([
+      ["a service's port", 'tcp', '80'],
+      ["WireGuard's port", 'udp', '51820'],
+    ])('on %s', (_, protocol, port) => {
+      keepsTheRules(
+        (verb) => [...inWest, recipe('nftables.sh'), verb, protocol, port],
+        () => ledgerUrl,
+      );
+    });
+  },
+);

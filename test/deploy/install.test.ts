@@ -1,0 +1,82 @@
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { basename, join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { rootAt } from '../../src/adapters/root.js';
+import { launch } from '../support/launch.js';
+
+const dir = mkdtempSync(join(tmpdir(), 'smith-install-'));
+const project = join(dir, 'project');
+const npm = (cwd: string, ...args: string[]) => promisify(execFile)('npm', args, { cwd });
+const smith = (...args: string[]) =>
+  launch(args, { script: join(project, 'node_modules/.bin/smith'), cwd: project }).ended;
+
+beforeAll(async () => {
+  // Packing builds, so it is done in a copy: other tests are running this checkout's build.
+  const copy = join(dir, 'checkout');
+  cpSync('.', copy, { recursive: true, filter: (path) => !['.git', 'dist', 'node_modules'].includes(basename(path)) });
+  symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));
+  await npm(copy, 'pack', '--pack-destination', dir);
+  rmSync(copy, { recursive: true });
+
+  mkdirSync(project);
+  writeFileSync(join(project, 'package.json'), '{}');
+  const tarball = readdirSync(dir).find((name) => name.endsWith('.tgz'))!;
+  await npm(project, 'install', '--prefer-offline', '--no-audit', '--no-fund', join(dir, tarball));
+}, 600_000);
+
+afterAll(() => rmSync(dir, { recursive: true }));
+
+test('installed from its tarball, smith demo works', async () => {
+  const { code, stdout, stderr } = await smith('demo');
+  expect(stdout, stderr).toMatch(/Demo Complete.*demo-killed-node +PASS +PASS.*demo-drained-node +FAIL +FAIL/s);
+  expect(stderr).toContain('Recommended action');
+  expect(existsSync(join(project, 'smith-demo-report.html'))).toBe(true);
+  expect(code).toBe(0);
+});
+
+/** A monitor of one marker file, which reports the node down and an alert for as long as the file exists. */
+const MONITOR = `
+if [ -e fault ]; then node=down alert='{"target":"marker","state":"firing","fired_at":'$(cat fault)'}'; fi
+echo '{"generated_at":'$(date +%s)',"probes":{"node":{"status":"'\${node:-up}'"}},"alerts":['$alert']}'
+`;
+
+const REGISTRY = `
+version: 1
+targets:
+  - id: marker
+    system: proxy
+    env: staging
+    enabled: true
+    owner: platform-team
+    owner_signoff: true
+    hypothesis: With the marker in place, the monitor turns and alerts.
+    blast_radius: trivial
+    inject: { name: mark, run: [sh, -c, 'date +%s > new && mv new fault'] }
+    restore: { name: unmark, run: [rm, -f, fault] }
+    snapshot_source: { type: command, run: [sh, monitor.sh] }
+    probe: node
+    service_probe: { type: command, run: [test, -e, monitor.sh] }
+    alert_source: { type: snapshot }
+    expects_failover: false
+    detect_sla_seconds: 20
+    alert_sla_seconds: 20
+    max_duration_seconds: 60
+    poll_interval_seconds: 1
+    baseline_samples: 1
+    business_hours_only: false
+`;
+
+test('installed from its tarball, smith init and smith run work, on an embedded engine', async () => {
+  expect((await smith('init')).code).toBe(0);
+  const root = rootAt(project);
+  writeFileSync(join(root.home, 'monitor.sh'), MONITOR);
+  writeFileSync(root.registry, REGISTRY);
+
+  const { code, stdout, stderr } = await smith('run', 'marker', '--yes', '--json');
+  expect(JSON.parse(stdout), stderr).toMatchObject({ verdict: 'PASS', restore_confirmed: true });
+  expect(code).toBe(0);
+  expect(existsSync(join(root.home, 'fault'))).toBe(false);
+});

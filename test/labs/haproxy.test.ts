@@ -1,0 +1,117 @@
+import { chromium } from 'playwright-core';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { startLab } from '../../examples/haproxy/lab.js';
+import { findProgram, has } from '../support/programs.js';
+import { until } from '../support/wait.js';
+import { operate, PROXY_PROGRAMS } from './operator.js';
+
+describe.skipIf(!has(...PROXY_PROGRAMS))('on real HAProxy, Prometheus and Alertmanager', () => {
+  const operator = operate(startLab);
+  const visit = (path: string) => fetch(operator.lab.url(8080) + path);
+
+  async function expectBothWebNodes() {
+    const greetings = await Promise.all([1, 2, 3, 4].map(async () => (await visit('/')).text()));
+    expect(new Set(greetings)).toEqual(new Set(['Hello from web-a\n', 'Hello from web-b\n']));
+  }
+
+  async function silence(name: string, value: string) {
+    const api = `${operator.lab.alertmanagerUrl}/api/v2`;
+    const body = JSON.stringify({
+      matchers: [{ name, value, isRegex: false }],
+      startsAt: new Date(),
+      endsAt: new Date(Date.now() + 3_600_000),
+      createdBy: 'a test',
+      comment: 'left over from maintenance',
+    });
+    const reply = await fetch(`${api}/silences`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body,
+    });
+    const { silenceID } = await reply.json();
+    onTestFinished(async () => void (await fetch(`${api}/silence/${silenceID}`, { method: 'DELETE' })));
+  }
+
+  test('a killed backend is a PASS', async () => {
+    const { code, record } = await operator.run('web-node-killed');
+    expect(record, record.reasons.join(' ')).toMatchObject({
+      verdict: 'PASS',
+      detection: { fired: true, within_sla: true },
+      alert: { fired: true, within_sla: true, source: 'alertmanager' },
+      failover: { claimed: true, held: true },
+      restore_confirmed: true,
+      finding_id: null,
+    });
+    expect(code).toBe(0);
+    await expectBothWebNodes();
+  });
+
+  test('a drained backend, under a rule that watches only DOWN, is a FAIL with a high finding', async () => {
+    const { code, record } = await operator.run('web-node-drained');
+    expect(record, record.reasons.join(' ')).toMatchObject({
+      verdict: 'FAIL',
+      detection: { fired: true },
+      alert: { fired: false },
+      restore_confirmed: true,
+    });
+    expect(operator.findingOf(record)).toMatchObject({ severity: 'high', suggested_next: ['niobe'] });
+    expect(code).toBe(3);
+    await expectBothWebNodes();
+  });
+
+  test('a silenced alert is a FAIL that says so', async () => {
+    await silence('server', 'web-b');
+    const { code, record } = await operator.run('web-node-killed');
+    expect(record, record.reasons.join(' ')).toMatchObject({ verdict: 'FAIL', restore_confirmed: true });
+    expect(record.reasons.join(' ')).toContain('silenced');
+    expect(operator.findingOf(record).body).toContain('silenced');
+    expect(code).toBe(3);
+    await expectBothWebNodes();
+  });
+
+  test('a pool with no spare node is ABORTED with a critical finding', async () => {
+    const { code, record } = await operator.run('reports-no-spare');
+    expect(record).toMatchObject({
+      verdict: 'ABORTED',
+      abort_reason: 'blast_radius_exceeded',
+      restore_confirmed: true,
+    });
+    expect(operator.findingOf(record).severity).toBe('critical');
+    expect(code).toBe(4);
+    expect((await visit('/reports')).status).toBe(200);
+  });
+
+  test('a proxy that goes round its dead auth backend is failed_open', async () => {
+    const { code, record } = await operator.run('admin-fails-open');
+    expect(record).toMatchObject({ verdict: 'ABORTED', abort_reason: 'failed_open', restore_confirmed: true });
+    expect(operator.findingOf(record)).toMatchObject({ severity: 'critical', suggested_next: ['niobe', 'neo'] });
+    expect(code).toBe(4);
+    expect((await visit('/admin')).status).toBe(401);
+  });
+
+  test.skipIf(!has('chromium'))("a run approved in Temporal's UI, with no payload, passes", async () => {
+    const browser = await chromium.launch({ executablePath: findProgram('chromium') });
+    onTestFinished(() => browser.close());
+    const page = await browser.newPage({ viewport: { width: 1400, height: 1200 } });
+    page.setDefaultTimeout(60_000);
+    await page.route(
+      (url) => url.hostname !== '127.0.0.1',
+      (route) => route.abort(),
+    );
+
+    const running = operator.run('billing-fails-closed');
+    const runId = await until('the run to wait for approval', async () => {
+      const { in_flight } = JSON.parse((await operator.smith('status', '--json').ended).stdout);
+      return in_flight.phase === 'awaiting_approval' && in_flight.run_id;
+    });
+
+    await page.goto(`${operator.uiUrl}/namespaces/default/workflows`);
+    await page.getByRole('link', { name: runId, exact: true }).click();
+    // CARD
+    expect((await visit('/billing')).status).toBe(401);
+
+    const { code, record } = await running;
+    expect(record, record.reasons.join(' ')).toMatchObject({ run_id: runId, verdict: 'PASS', restore_confirmed: true });
+    expect(code).toBe(0);
+  });
+});

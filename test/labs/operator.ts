@@ -1,0 +1,54 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, beforeAll, beforeEach, expect } from 'vitest';
+import { parse } from 'yaml';
+import type { Lab } from '../../examples/lab/lab.js';
+import { freePort } from '../../src/adapters/ports.js';
+import type { RunRecord } from '../../src/domain/record.js';
+import { launch } from '../support/launch.js';
+import { until } from '../support/wait.js';
+
+export const PROXY_PROGRAMS = ['haproxy', 'prometheus', 'prometheus-alertmanager', 'curl'];
+export const MESH_PROGRAMS = [...PROXY_PROGRAMS, 'wireguard-go', 'wg'];
+
+/** Starts a lab and `smith up` for the tests of one `describe`, each of which must leave every node up. */
+export function operate(startLab: () => Promise<Lab>) {
+  const operator = {
+    lab: undefined as unknown as Lab,
+    uiUrl: '',
+    smith: (...args: string[]) => launch(['--root', operator.lab.root, ...args]),
+
+    async run(target: string) {
+      const { code, stdout, stderr } = await operator.smith('run', target, '--yes', '--json').ended;
+      expect(stdout, stderr).toContain('"verdict"');
+      return { code, record: JSON.parse(stdout) as RunRecord };
+    },
+
+    findingOf({ finding_id }: RunRecord) {
+      const text = readFileSync(join(operator.lab.root, 'findings', `${finding_id}.md`), 'utf8');
+      const [, frontMatter, ...body] = text.split(/^---$/m);
+      return { ...parse(frontMatter), body: body.join('') };
+    },
+  };
+
+  beforeAll(async () => {
+    operator.lab = await startLab();
+    return () => operator.lab.stop();
+  });
+
+  beforeAll(async () => {
+    const uiPort = await freePort();
+    operator.uiUrl = `http://127.0.0.1:${uiPort}`;
+    const engine = operator.smith('up', '--port', `${await freePort()}`, '--ui-port', `${uiPort}`);
+    await until('smith up', () => /\bready\b/.test(engine.output()));
+    return async () => {
+      engine.child.kill('SIGTERM');
+      await engine.ended;
+    };
+  });
+
+  const untilHealthy = async () => void (await until('every node up, and no alert', () => operator.lab.isHealthy()));
+  beforeEach(untilHealthy);
+  afterEach(untilHealthy);
+  return operator;
+}
