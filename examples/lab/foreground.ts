@@ -1,9 +1,9 @@
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
+import { packagePath } from '../../src/adapters/package-path.js';
 import { SmithError } from '../../src/domain/errors.js';
 import type { Lab } from './lab.js';
 
-const SMITH_SCRIPT = fileURLToPath(new URL('../../dist/smith.js', import.meta.url));
+const SMITH_SCRIPT = packagePath('dist', 'smith.js');
 
 function instructions(lab: Lab, suggestions: string[]): string {
   return [

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { packagePath } from '../adapters/package-path.js';
 import { freePort } from '../adapters/ports.js';
 import { identify } from '../adapters/processes.js';
 import { rootAt } from '../adapters/root.js';
@@ -12,7 +12,7 @@ import { registryFor } from './experiments.js';
 import { killPart, startPart, untilStarted } from './service/control.js';
 import { ask, NODES, type Plan, PLAN_FILE, SNAPSHOT_FILE, urlOf } from './service/plan.js';
 
-const SMITH_SCRIPT = fileURLToPath(new URL('smith.js', import.meta.url));
+const SMITH_SCRIPT = packagePath('dist', 'smith.js');
 /** Nothing else is passed on, so the demo cannot reach the user's own Temporal, Slack or root. */
 const INHERITED = ['PATH', 'TERM', 'NO_COLOR', 'LANG', 'TZ', 'USER', 'SMITH_DEBUG'];
 

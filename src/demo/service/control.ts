@@ -1,15 +1,14 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { readOwnJson, replaceFile } from '../../adapters/files.js';
+import { packagePath } from '../../adapters/package-path.js';
 import { identify, type ProcessId, signalGroup, stateOf } from '../../adapters/processes.js';
 import { SmithError } from '../../domain/errors.js';
 import { pidFile } from './plan.js';
 
 const START_TIMEOUT_MS = 30_000;
 
-/** The build puts every entry point and shared chunk in one folder. */
-export const SERVICE_SCRIPT = fileURLToPath(new URL('demo-service.js', import.meta.url));
+export const SERVICE_SCRIPT = packagePath('dist', 'demo-service.js');
 
 /** Starts one part of the service as a daemon, unless it is running. */
 export function startPart(home: string, name: string): void {
