@@ -1,24 +1,25 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { listFolder } from '../../src/adapters/files.js';
 import { freePort } from '../../src/adapters/ports.js';
 import { rootAt } from '../../src/adapters/root.js';
-import { launch } from '../support/launch.js';
+import { Installation } from '../support/installation.js';
 import { until } from '../support/wait.js';
 
-let cwd: string;
+let smith: Installation;
 let scratch: string;
+let report: string;
 
-beforeEach(() => {
-  cwd = mkdtempSync(join(tmpdir(), 'smith-'));
-  scratch = join(cwd, 'tmp');
+beforeEach(async () => {
+  smith = await Installation.create();
+  scratch = join(smith.root.dir, 'tmp');
+  report = join(smith.root.dir, 'report.html');
   mkdirSync(scratch);
 });
-afterEach(() => rmSync(cwd, { recursive: true }));
+afterEach(() => smith.close());
 
-const demo = (args: string[], env = {}) => launch(['demo', ...args], { cwd, env: { TMPDIR: scratch, ...env } });
+const demo = (out: string, env = {}) => smith.spawnWith({ TMPDIR: scratch, ...env }, ['demo', '--json', '--out', out]);
 
 function worksInScratch(pid: string) {
   try {
@@ -35,14 +36,12 @@ async function expectNothingLeft() {
 
 test("gives a PASS and a FAIL, uses none of the user's settings, and leaves only its report", async () => {
   const nobody = `127.0.0.1:${await freePort()}`;
-  const { code, stdout, stderr } = await demo(['--json'], {
+  const { code, stdout, stderr } = await demo(report, {
     TEMPORAL_ADDRESS: nobody,
     SLACK_BOT_TOKEN: 'xoxb-unused',
     SLACK_API_URL: `http://${nobody}/`,
-    SMITH_ROOT: cwd,
-  }).ended;
+  }).done;
 
-  const report = join(cwd, 'smith-demo-report.html');
   expect(JSON.parse(stdout), stderr).toMatchObject({
     outcome: 'as_expected',
     runs: [
@@ -53,26 +52,26 @@ test("gives a PASS and a FAIL, uses none of the user's settings, and leaves only
   });
   expect(code).toBe(0);
   expect(readFileSync(report, 'utf8')).toContain('demo-drained-node');
-  expect(readdirSync(cwd).sort()).toEqual(['smith-demo-report.html', 'tmp']);
+  expect(readdirSync(smith.root.home)).toEqual([]);
   await expectNothingLeft();
 });
 
 test('Ctrl-C during a fault restores it, and then cleans up', async () => {
-  const { child, ended } = demo(['--json']);
+  const { child, done } = demo(report);
   await until('a live fault', () =>
     listFolder(scratch).some((name) => existsSync(rootAt(join(scratch, name)).inflight)),
   );
-  process.kill(-child.pid!, 'SIGINT');
+  child.kill('SIGINT');
 
-  const { code, stdout, stderr } = await ended;
-  const { outcome, runs, report } = JSON.parse(stdout);
-  expect({ code, outcome, report }, stderr).toEqual({ code: 4, outcome: 'interrupted', report: null });
+  const { code, stdout, stderr } = await done;
+  const { outcome, runs } = JSON.parse(stdout);
+  expect({ code, outcome }, stderr).toEqual({ code: 4, outcome: 'interrupted' });
   expect(runs.at(-1)).toMatchObject({ verdict: 'ABORTED', restore_confirmed: true });
   await expectNothingLeft();
 });
 
 test.each(['no-such-folder/report.html', 'tmp'])('--out %s is refused before anything starts', async (out) => {
-  const { code, stderr } = await demo(['--out', out]).ended;
+  const { code, stderr } = await demo(join(smith.root.dir, out)).done;
   expect(stderr).toContain('Name another file with --out');
   expect(code).toBe(2);
   expect(readdirSync(scratch)).toEqual([]);

@@ -5,13 +5,17 @@ import { basename, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { rootAt } from '../../src/adapters/root.js';
-import { launch } from '../support/launch.js';
+import { Installation } from '../support/installation.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'smith-install-'));
 const project = join(dir, 'project');
 const npm = (cwd: string, ...args: string[]) => promisify(execFile)('npm', args, { cwd });
-const smith = (...args: string[]) =>
-  launch(args, { script: join(project, 'node_modules/.bin/smith'), cwd: project }).ended;
+
+/** Rejects, with the command's output, unless it exits 0. */
+async function smith(...args: string[]) {
+  const { env } = await Installation.create({ root: project });
+  return promisify(execFile)(join(project, 'node_modules/.bin/smith'), args, { cwd: project, env });
+}
 
 beforeAll(async () => {
   // Packing builds, so it is done in a copy: other tests are running this checkout's build.
@@ -30,11 +34,10 @@ beforeAll(async () => {
 afterAll(() => rmSync(dir, { recursive: true }));
 
 test('installed from its tarball, smith demo works', async () => {
-  const { code, stdout, stderr } = await smith('demo');
+  const { stdout, stderr } = await smith('demo');
   expect(stdout, stderr).toMatch(/Demo Complete.*demo-killed-node +PASS +PASS.*demo-drained-node +FAIL +FAIL/s);
   expect(stderr).toContain('Recommended action');
   expect(existsSync(join(project, 'smith-demo-report.html'))).toBe(true);
-  expect(code).toBe(0);
 });
 
 /** A monitor of one marker file, which reports the node down and an alert for as long as the file exists. */
@@ -70,13 +73,12 @@ targets:
 `;
 
 test('installed from its tarball, smith init and smith run work, on an embedded engine', async () => {
-  expect((await smith('init')).code).toBe(0);
+  await smith('init');
   const root = rootAt(project);
   writeFileSync(join(root.home, 'monitor.sh'), MONITOR);
   writeFileSync(root.registry, REGISTRY);
 
-  const { code, stdout, stderr } = await smith('run', 'marker', '--yes', '--json');
+  const { stdout, stderr } = await smith('run', 'marker', '--yes', '--json');
   expect(JSON.parse(stdout), stderr).toMatchObject({ verdict: 'PASS', restore_confirmed: true });
-  expect(code).toBe(0);
   expect(existsSync(join(root.home, 'fault'))).toBe(false);
 });

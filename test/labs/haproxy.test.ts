@@ -101,14 +101,27 @@ describe.skipIf(!has(...PROXY_PROGRAMS))('on real HAProxy, Prometheus and Alertm
 
     const running = operator.run('billing-fails-closed');
     const runId = await until('the run to wait for approval', async () => {
-      const { in_flight } = JSON.parse((await operator.smith('status', '--json').ended).stdout);
+      const { in_flight } = (await operator.smith.cli('status', '--json')).json;
       return in_flight.phase === 'awaiting_approval' && in_flight.run_id;
     });
 
-    await page.goto(`${operator.uiUrl}/namespaces/default/workflows`);
+    await page.goto(`${operator.smith.uiUrl}/namespaces/default/workflows`);
     await page.getByRole('link', { name: runId, exact: true }).click();
-    // CARD
+    await page.getByRole('tab', { name: 'User Metadata' }).click();
+    const card = await until('the card', async () => {
+      const texts = await Promise.all(page.frames().map((frame) => frame.locator('body').innerText()));
+      return texts.find((text) => text.includes('kill-billing-auth'));
+    });
+    expect(card).toMatch(/Waiting for approval.*Send a Signal/s);
+    expect(card).toContain('the billing area stays shut to strangers');
     expect((await visit('/billing')).status).toBe(401);
+
+    await page.getByRole('button', { name: 'More Actions' }).click();
+    await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
+    const dialog = page.getByRole('dialog', { name: 'Send a Signal' });
+    await dialog.getByRole('button', { name: 'Select a signal' }).click();
+    await dialog.getByText('approve', { exact: true }).click();
+    await dialog.getByRole('button', { name: 'Submit' }).click();
 
     const { code, record } = await running;
     expect(record, record.reasons.join(' ')).toMatchObject({ run_id: runId, verdict: 'PASS', restore_confirmed: true });

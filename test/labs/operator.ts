@@ -3,23 +3,21 @@ import { join } from 'node:path';
 import { afterEach, beforeAll, beforeEach, expect } from 'vitest';
 import { parse } from 'yaml';
 import type { Lab } from '../../examples/lab/lab.js';
-import { freePort } from '../../src/adapters/ports.js';
 import type { RunRecord } from '../../src/domain/record.js';
-import { launch } from '../support/launch.js';
+import { Installation } from '../support/installation.js';
 import { until } from '../support/wait.js';
 
 export const PROXY_PROGRAMS = ['haproxy', 'prometheus', 'prometheus-alertmanager', 'curl'];
 export const MESH_PROGRAMS = [...PROXY_PROGRAMS, 'wireguard-go', 'wg'];
 
-/** Starts a lab and `smith up` for the tests of one `describe`, each of which must leave every node up. */
+/** Starts a lab, a server and a worker for the tests of one `describe`, each of which must leave every node up. */
 export function operate(startLab: () => Promise<Lab>) {
   const operator = {
     lab: undefined as unknown as Lab,
-    uiUrl: '',
-    smith: (...args: string[]) => launch(['--root', operator.lab.root, ...args]),
+    smith: undefined as unknown as Installation,
 
     async run(target: string) {
-      const { code, stdout, stderr } = await operator.smith('run', target, '--yes', '--json').ended;
+      const { code, stdout, stderr } = await operator.smith.cli('run', target, '--yes', '--json');
       expect(stdout, stderr).toContain('"verdict"');
       return { code, record: JSON.parse(stdout) as RunRecord };
     },
@@ -37,14 +35,9 @@ export function operate(startLab: () => Promise<Lab>) {
   });
 
   beforeAll(async () => {
-    const uiPort = await freePort();
-    operator.uiUrl = `http://127.0.0.1:${uiPort}`;
-    const engine = operator.smith('up', '--port', `${await freePort()}`, '--ui-port', `${uiPort}`);
-    await until('smith up', () => /\bready\b/.test(engine.output()));
-    return async () => {
-      engine.child.kill('SIGTERM');
-      await engine.ended;
-    };
+    operator.smith = await Installation.create({ root: operator.lab.root });
+    await operator.smith.up();
+    return () => operator.smith.close();
   });
 
   const untilHealthy = async () => void (await until('every node up, and no alert', () => operator.lab.isHealthy()));
