@@ -1,9 +1,10 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { listFolder } from '../../src/adapters/files.js';
 import { freePort } from '../../src/adapters/ports.js';
 import { rootAt } from '../../src/adapters/root.js';
+import { SNAPSHOT_FILE } from '../../src/demo/service/plan.js';
 import { Installation } from '../support/installation.js';
 import { until } from '../support/wait.js';
 
@@ -58,9 +59,8 @@ test("gives a PASS and a FAIL, uses none of the user's settings, and leaves only
 
 test('Ctrl-C during a fault restores it, and then cleans up', async () => {
   const { child, done } = demo(report);
-  await until('a live fault', () =>
-    listFolder(scratch).some((name) => existsSync(rootAt(join(scratch, name)).inflight)),
-  );
+  const snapshot = () => readFileSync(join(rootAt(join(scratch, listFolder(scratch)[0])).home, SNAPSHOT_FILE), 'utf8');
+  await until('the longer of the two faults', () => snapshot().includes('degraded'), 110_000);
   child.kill('SIGINT');
 
   const { code, stdout, stderr } = await done;
