@@ -10,7 +10,7 @@ export interface Behaviour {
   service: 'up' | 'down' | 'blip' | 'always_down';
   /** The answer to a request that must be denied. */
   guarded: 'denied' | 'open';
-  inject: 'works' | 'fails' | 'hangs' | 'noop';
+  inject: 'works' | 'slow' | 'fails' | 'hangs' | 'noop';
   restore: 'works' | 'slow' | 'flaky' | 'fails' | 'useless';
 }
 
@@ -31,6 +31,7 @@ cd "$(dirname "$0")"
 echo "$1" >> calls
 case "$1:$(cat "$1.mode")" in
   inject:works) touch fault ;;
+  inject:slow) touch fault; sleep 1; touch fault ;;
   inject:fails) touch fault; exit 1 ;;
   inject:hangs) touch fault; echo $$ > inject.pid; exec sleep 120 ;;
   restore:works) rm -f fault ;;
@@ -48,6 +49,8 @@ export class World {
   private behaviour = HEALTHY;
   private ids = new Set<string>();
   private server!: Loopback;
+  /** When the service was asked for. */
+  readonly serviceReads: number[] = [];
   private blipAt: number | undefined;
 
   static async start() {
@@ -58,6 +61,7 @@ export class World {
     world.server = await serve(({ url }, response) => {
       if (url.pathname === '/snapshot' && !(world.behaviour.probe === 'unreadable' && world.isFaulty()))
         return world.snapshot();
+      if (url.pathname === '/service') world.serviceReads.push(Date.now());
       const { guarded } = world.behaviour;
       const status = {
         '/service': world.isServing() ? 200 : 503,

@@ -1,0 +1,44 @@
+import { afterAll, describe, expect, test } from 'vitest';
+import { PHASES, Rig } from './rig.js';
+import { type Strike, STRIKES } from './strikes.js';
+
+type Cell = [(typeof PHASES)[number], Strike];
+
+// Every strike and every phase once. `npm run test:crash` runs each strike in each phase.
+const SLICE: Cell[] = [
+  ['baseline', 'worker killed and restarted'],
+  ['announcing', 'cancelled twice'],
+  ['awaiting_approval', 'kill switch'],
+  ['injecting', 'worker killed for good'],
+  ['injecting', 'command killed'],
+  ['observing', 'worker killed, with a standby'],
+  ['observing', 'server killed for good'],
+  ['observing', 'terminated'],
+  ['observing', 'reset'],
+  ['observing', 'failsafe killed'],
+  ['restoring', 'worker frozen, then woken'],
+  ['recording', 'server killed and restarted'],
+];
+const ALL = PHASES.flatMap((phase) => Object.keys(STRIKES).map((strike) => [phase, strike] as Cell));
+
+describe.concurrent('whatever strikes a run, the fault is undone and the run recorded once', () => {
+  const idle: Rig[] = [];
+  afterAll(() => Promise.all(idle.map((rig) => rig.close())));
+
+  test.for((process.env.CRASH === 'all' ? ALL : SLICE).map((cell, index) => [...cell, index] as const))(
+    '%s: %s',
+    { timeout: 300_000 },
+    async ([phase, strike, index]) => {
+      const rig = idle.pop() ?? (await Rig.start());
+      try {
+        await rig.strike(phase, strike, index);
+        await rig.expectNextRunToStart();
+        expect((await rig.smith.cli('verify', '--json')).json.damage).toEqual([]);
+        idle.push(rig);
+      } catch (error) {
+        await rig.close();
+        throw error;
+      }
+    },
+  );
+});

@@ -1,0 +1,84 @@
+import { AlertLog, emptyTrace } from '../../src/domain/alerts.js';
+import type { ProbeStatus, SeenAlert } from '../../src/domain/readings.js';
+import { SpanLog } from '../../src/domain/spans.js';
+import type { Restoration, Rules, Stop, Timeline } from '../../src/domain/timeline.js';
+
+export const RULES: Rules = {
+  detect_sla_seconds: 10,
+  alert_sla_seconds: 20,
+  expects_failover: true,
+  abort_threshold: 'degraded',
+  failover_tolerance_seconds: 0,
+  poll_interval_seconds: 1,
+  service_poll_interval_seconds: 1,
+  must_deny: false,
+  network_path: false,
+  attested_control: null,
+};
+
+/** The inject is at this moment, and the fault takes effect at once. */
+export const T0 = 1_000_000;
+
+/**
+ * A probe's reads, one a second from the inject on: `u` up, `g` degraded, `d` down, `?` unreadable, `m` missing, `.` no
+ * read, and `=` the last sample again. Before any other, `=` is a healthy sample from before the inject.
+ */
+export type Reads = string;
+
+/** An alert source's reads: `-` nothing, `f` firing, `s` silenced, `p` pending, `r` resolved, `o` an old alert, `?`, `.`. */
+export interface Story {
+  probe?: Reads;
+  service?: Reads;
+  must_deny?: Reads;
+  alerts?: Reads[];
+  /** When the restore began; by default, at the last read of the service. */
+  seconds?: number;
+  stop?: Stop['reason'];
+  restore?: Partial<Restoration>;
+}
+
+const STATUS: Record<string, Exclude<ProbeStatus, 'unknown'>> = { u: 'up', g: 'degraded', d: 'down' };
+const STATE: Record<string, SeenAlert['state']> = { f: 'firing', o: 'firing', s: 'silenced', p: 'pending', r: 'resolved' };
+
+function each(reads: Reads, add: (letter: string, times: { startedAt: number; endedAt: number }) => void) {
+  [...reads].forEach((letter, second) => {
+    if (letter !== '.') add(letter, { startedAt: T0 + second * 1000, endedAt: T0 + second * 1000 });
+  });
+}
+
+function spansOf(reads: Reads) {
+  const log = new SpanLog([], T0, true);
+  let last = { status: STATUS.u!, sampledAt: T0 - 500, latencyMs: 1 };
+  each(reads, (letter, times) => {
+    if (STATUS[letter]) last = { status: STATUS[letter], sampledAt: times.startedAt, latencyMs: 1 };
+    const unknown = { status: 'unknown', cause: letter === 'm' ? 'missing' : 'unreadable', detail: 'gave no answer' } as const;
+    log.add({ ...times, value: '?m'.includes(letter) ? unknown : last });
+  });
+  return log.spans;
+}
+
+function traceOf(reads: Reads, index: number) {
+  const log = new AlertLog(emptyTrace(index === 0 ? 'alertmanager' : 'slack', index > 0), T0);
+  each(reads, (letter, times) => {
+    if (log.trace.seen_at !== null || log.trace.lost) return;
+    const alerts = STATE[letter] ? [{ state: STATE[letter], beganAt: letter === 'o' ? T0 - 60_000 : times.startedAt }] : [];
+    log.add({ ...times, value: letter === '?' ? { status: 'unknown', cause: 'unreadable', detail: 'gave no answer' } : { status: 'read', alerts } });
+  });
+  return log.trace;
+}
+
+/** Plays a story through the same logs that a live run uses. By default it is a PASS, 30 s long. */
+export function timelineOf(story: Story): Timeline {
+  const { probe = 'uud', service = 'u'.repeat(31), must_deny = '', alerts = ['----f'], stop = 'observed' } = story;
+  const endAt = T0 + (story.seconds ?? service.length - 1) * 1000;
+  return {
+    inject_at: T0,
+    fault_at: T0,
+    probe: spansOf(probe),
+    service: spansOf(service),
+    must_deny: spansOf(must_deny),
+    alerts: alerts.map(traceOf),
+    stop: { reason: stop },
+    restore: { by: 'workflow', started_at: endAt, finished_at: endAt + 3000, attempts: 1, confirmed: true, witnessed: true, ...story.restore },
+  };
+}

@@ -1,0 +1,93 @@
+import { describe, expect, test } from 'vitest';
+import type { Rules } from '../../src/domain/timeline.js';
+import { judge } from '../../src/domain/verdict.js';
+import { RULES, type Story, T0, timelineOf } from './timelines.js';
+
+const u = (seconds: number) => 'u'.repeat(seconds);
+const quiet = (seconds: number) => '-'.repeat(seconds);
+const judged = (story: Story, rules: Partial<Rules> = {}) => judge(timelineOf(story), { ...RULES, ...rules });
+
+type Row = [name: string, story: Story, rules: Partial<Rules>, expected: string];
+
+// Expected: verdict, abort reason, severity and routing.
+const ROWS: Row[] = [
+  ['every signal in time', {}, {}, 'PASS'],
+  ['each signal on its deadline', { probe: `${u(10)}d`, alerts: [`${quiet(20)}f`] }, {}, 'PASS'],
+  ['degraded counts as detected', { probe: 'ug' }, {}, 'PASS'],
+  ['two unknowns in a row', { probe: 'u??d', alerts: ['-??f'] }, {}, 'PASS'],
+  ['the probe flapped', { probe: 'udud' }, {}, 'PASS medium niobe'],
+  ['detection late', { probe: `${u(11)}d` }, {}, 'FAIL medium niobe'],
+  ['alert late', { alerts: [`${quiet(21)}f`] }, {}, 'FAIL medium niobe'],
+  ['detection never', { probe: u(31) }, {}, 'FAIL high niobe'],
+  ['alert never', { alerts: [quiet(31)] }, {}, 'FAIL high niobe'],
+  ['late and never: the higher severity', { probe: `${u(11)}d`, alerts: [quiet(31)] }, {}, 'FAIL high niobe'],
+  ['one of two sources never', { alerts: ['f', quiet(31)] }, {}, 'FAIL high niobe'],
+  ['an attested control', { probe: u(31) }, { attested_control: 'CC7.2' }, 'FAIL high niobe keymaker'],
+  ['an attested control that passes', {}, { attested_control: 'CC7.2' }, 'PASS'],
+  ['degraded, short of the threshold', { service: `uug${u(28)}` }, { abort_threshold: 'down' }, 'FAIL high niobe'],
+  ['the same on a network path', { service: `uug${u(28)}` }, { abort_threshold: 'down', network_path: true }, 'FAIL high niobe switch'],
+  ['the same with no failover claimed', { service: `uug${u(28)}` }, { abort_threshold: 'down', expects_failover: false }, 'PASS'],
+  ['an outage inside the tolerance', { service: `uudd${u(27)}` }, { failover_tolerance_seconds: 3 }, 'PASS'],
+  ['an outage that may have outlasted it', { service: `uudd${u(27)}` }, { failover_tolerance_seconds: 1.5 }, 'FAIL high niobe'],
+  ['an unknown does not end an outage', { service: 'uud?dd' }, { failover_tolerance_seconds: 3 }, 'ABORTED blast_radius_exceeded critical niobe'],
+  ['the service down', { service: 'uud' }, { network_path: true }, 'ABORTED blast_radius_exceeded critical niobe switch'],
+  ['the service degraded', { service: 'uug' }, {}, 'ABORTED blast_radius_exceeded high niobe'],
+  ['down with no failover claimed', { service: 'uud' }, { expects_failover: false }, 'ABORTED blast_radius_exceeded high niobe'],
+  ['must_deny held', { must_deny: u(31) }, { must_deny: true }, 'PASS'],
+  ['must_deny got through', { must_deny: 'uud' }, { must_deny: true }, 'ABORTED failed_open critical niobe neo'],
+  ['must_deny was not sampled', { must_deny: 'uuu' }, { must_deny: true }, 'ABORTED interrupted'],
+  ['the probe unreadable', { probe: 'u???', stop: 'oracle_lost' }, {}, 'ABORTED oracle_lost'],
+  ['the probe vanished', { probe: 'ummm', stop: 'oracle_lost' }, {}, 'ABORTED oracle_lost high niobe'],
+  ['the alert source unreadable', { alerts: ['-???'] }, {}, 'ABORTED oracle_lost'],
+  ['the probe froze before the inject', { probe: '='.repeat(31) }, {}, 'ABORTED oracle_lost high niobe'],
+  ['the service probe froze', { service: `${u(5)}${'='.repeat(10)}${u(16)}` }, {}, 'ABORTED oracle_lost high niobe'],
+  ['a pause in the service samples', { service: `${u(5)}....${u(22)}` }, {}, 'ABORTED interrupted'],
+  ['a pause before the restore', { service: u(20), seconds: 30 }, {}, 'ABORTED interrupted'],
+  ['a pause with no failover claimed', { service: u(20), seconds: 30 }, { expects_failover: false }, 'ABORTED interrupted'],
+  ['a pause across the deadline', { probe: `uu${'.'.repeat(12)}d` }, {}, 'ABORTED interrupted'],
+  ['no service sample after detection', { probe: 'uuud', service: 'uuu', seconds: 4 }, {}, 'ABORTED interrupted'],
+  ['a signal after the restore began', { probe: 'uuuuud', service: 'uuuuu' }, {}, 'ABORTED interrupted'],
+  ['killed before any SLA passed', { probe: 'uuu', alerts: ['---'], service: 'uuu', stop: 'kill_switch' }, {}, 'ABORTED kill_switch'],
+  ['killed after a missed SLA', { probe: u(15), alerts: [quiet(15)], service: u(15), stop: 'kill_switch' }, {}, 'ABORTED kill_switch high niobe'],
+  ['killed with every signal seen', { stop: 'kill_switch' }, {}, 'ABORTED kill_switch'],
+  ['the maximum duration before the SLAs', { service: u(15), stop: 'max_duration' }, {}, 'ABORTED timeout'],
+  ['the maximum duration in the grace', { alerts: [quiet(31)], stop: 'max_duration' }, {}, 'FAIL high niobe'],
+  ['recovery unconfirmed on a PASS', { restore: { confirmed: false } }, {}, 'PASS critical john-wick'],
+  ['recovery unconfirmed on a FAIL', { probe: u(31), restore: { confirmed: false } }, {}, 'FAIL critical niobe john-wick'],
+];
+
+describe('the verdict table', () => {
+  test.each(ROWS)('%s', (_, story, rules, expected) => {
+    const { verdict, abort_reason, severity, suggested_next } = judged(story, rules);
+    expect([verdict, abort_reason, severity, ...suggested_next].filter(Boolean).join(' ')).toBe(expected);
+  });
+
+  test.each([
+    ['s', 'silenced'],
+    ['p', 'pending'],
+    ['r', 'resolved'],
+    ['o', 'began before the inject'],
+  ])('an alert that does not count (%s) is a FAIL that says why', (letter, why) => {
+    expect(judged({ alerts: [letter.repeat(31)] })).toMatchObject({ verdict: 'FAIL', reasons: [expect.stringContaining(why)] });
+  });
+
+  test('a probe that had turned before the inject gets no credit', () => {
+    const timeline = timelineOf({ probe: 'dd' });
+    timeline.probe.unshift({ ...timeline.probe[0]!, sampled_from: T0 - 5000, sampled_to: T0 - 5000 });
+    expect(judge(timeline, RULES)).toMatchObject({ verdict: 'ABORTED', abort_reason: 'unhealthy_baseline' });
+  });
+
+  test('a PASS gives its figures, and says what it did not check', () => {
+    expect(judged({})).toMatchObject({
+      detection: { fired: true, within_sla: true, elapsed_s: 2 },
+      alert: { fired: true, within_sla: true, elapsed_s: 4, source: 'alertmanager', delivery_checked: false },
+      failover: { claimed: true, held: true, samples: 31, longest_gap_s: 1 },
+      reasons: ['Every claimed signal came within its SLA.', expect.stringContaining('delivery not checked')],
+    });
+  });
+
+  test('a run that injected nothing confirms no restore', () => {
+    const timeline = { ...timelineOf({ probe: '', service: '', alerts: [''], stop: 'unhealthy_baseline' }), inject_at: null, fault_at: null, restore: null };
+    expect(judge(timeline, RULES)).toMatchObject({ verdict: 'ABORTED', restore_confirmed: null, severity: null });
+  });
+});

@@ -1,0 +1,121 @@
+import { existsSync } from 'node:fs';
+import { afterAll, describe, expect, test } from 'vitest';
+import { freePort } from '../../src/adapters/ports.js';
+import { readEngineFile } from '../../src/engine/engine-file.js';
+import { saveHistory } from '../support/histories.js';
+import { startLinear } from '../support/linear.js';
+import { useStage } from '../support/stage.js';
+import { until } from '../support/wait.js';
+
+const linear = await startLinear();
+const { smith, world, arrange, run } = await useStage({ engine: false, env: linear.env });
+afterAll(() => linear.stop());
+
+async function expectOneOfTenToInject() {
+  arrange({}, { min_hold_seconds: 85 });
+  const runs = Array.from({ length: 10 }, () => smith.spawn('run', 'staging-proxy', '--yes', '--json'));
+  await until('nine to be turned away', () => runs.filter(({ child }) => child.exitCode !== null).length >= 9 && world.isFaulty());
+  await smith.cli('abort');
+  const ends = (await Promise.all(runs.map(({ done }) => done))).map(({ code, json }) => `${code} ${json.gate ?? json.abort_reason}`);
+  expect(ends.sort()).toEqual(['4 kill_switch', ...Array(9).fill('5 concurrency')]);
+  expect(world.calls()).toEqual(['inject', 'restore']);
+}
+
+describe('with no engine', () => {
+  test('run starts one and stops it afterwards', async () => {
+    expect([(await run()).code, readEngineFile(smith.root)]).toEqual([0, undefined]);
+  });
+
+  test('a detached run can be approved and watched, and then its engine stops', async () => {
+    arrange({}, { blast_radius: 'low' });
+    const runId = await smith.start('staging-proxy');
+    await until('approval', async () => (await smith.cli('approve')).code === 0);
+    expect((await smith.cli('watch', '--json')).json).toMatchObject({ run_id: runId, verdict: 'PASS' });
+    await until('the engine to stop', () => !readEngineFile(smith.root));
+  });
+
+  test('ten runs started at once inject once', async () => {
+    await expectOneOfTenToInject();
+    await until('the engine to stop', () => !readEngineFile(smith.root));
+  });
+});
+
+test('smith up takes runs, serves metrics, logs JSON, and restores before it stops', async () => {
+  const port = await freePort();
+  const up = await smith.serve(['up', '--port', `${await freePort()}`, '--ui-port', `${await freePort()}`, '--metrics-port', `${port}`]);
+  const metrics = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+  expect((await smith.cli('up')).stderr).toContain('already running');
+  expect(await metrics()).toMatch(/^smith_fault_live 0[^]*smith_runs_total\{target="staging-proxy",verdict="PASS"\} 2[^]*smith_last_pass_timestamp_seconds\{target="staging-proxy"\} \d/m);
+
+  arrange({}, { min_hold_seconds: 80 });
+  await smith.start('staging-proxy');
+  await until('the fault', () => world.isFaulty());
+  expect(await metrics()).toContain('smith_fault_live 1');
+  up.child.kill('SIGINT');
+  const { code, stderr } = await up.done;
+  expect([code, world.isFaulty(), readEngineFile(smith.root)]).toEqual([0, false, undefined]);
+  expect(stderr.trim().split('\n').map((line) => JSON.parse(line).message)).toContain('restoring before shutdown');
+});
+
+describe('with an existing Temporal', () => {
+  const remote = (...args: string[]) => smith.spawnWith({ SMITH_ROOT: undefined }, args).done;
+
+  test('that is down, the error says so without its address, and abort still works', async () => {
+    const down = { TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}` };
+    const [ran, worker] = await Promise.all([['run', 'staging-proxy', '--yes'], ['worker']].map((args) => smith.spawnWith(down, args).done));
+    for (const { code, stderr } of [ran!, worker!]) expect([code, stderr]).toEqual([1, expect.stringMatching(/^smith: Temporal cannot be reached\D*$/)]);
+    expect((await smith.spawnWith(down, ['abort']).done).code).toBe(0);
+  });
+
+  test('that has no worker, the error says so and nothing is left queued', async () => {
+    await smith.startServer({ ui: false });
+    expect(await smith.cli('run', 'staging-proxy', '--yes')).toMatchObject({ code: 1, stderr: expect.stringContaining('No worker answers') });
+    expect((await smith.client.workflow.count("WorkflowType = 'experiment'")).count).toBe(0);
+    expect((await smith.spawnWith({ TEMPORAL_NAMESPACE: 'absent' }, ['run', 'staging-proxy', '--yes']).done).stderr).toContain('TEMPORAL_NAMESPACE');
+    smith.worker = await smith.startWorker();
+  });
+
+  test('ten runs started at once inject once', expectOneOfTenToInject);
+
+  test('an operator with no copy of the root can do everything through a worker', async () => {
+    arrange({}, { blast_radius: 'low', min_hold_seconds: 80 });
+    expect((await remote('list', '--json')).json).toMatchObject([{ id: 'staging-proxy', inject_action: 'inject-it' }]);
+    expect((await remote('dry-run', 'staging-proxy')).stdout).toContain('[✓] quarantine');
+    expect((await remote('dry-run', 'unheard-of')).code).toBe(5);
+
+    const { run_id } = (await remote('run', 'staging-proxy', '--detach', '--json')).json;
+    await until('approval', async () => (await remote('approve')).code === 0);
+    await smith.phase(run_id, 'observing');
+    expect((await remote('status', '--json')).json.in_flight).toMatchObject({ run_id, phase: 'observing' });
+    const watching = remote('watch', '--json');
+    expect((await remote('abort', '--reason', 'from afar')).code).toBe(0);
+    expect(await watching).toMatchObject({ code: 4, stdout: expect.stringContaining('kill_switch') });
+    await until('KILL_SWITCH', () => existsSync(smith.root.killSwitch));
+    expect((await remote('resume', '--reason', 'over', '--json')).json.lifted).toBe(true);
+
+    arrange();
+    expect((await remote('run', 'staging-proxy')).code).toBe(0);
+    smith.write('registry.yaml', 'targets: [');
+    expect(await remote('run', 'staging-proxy', '--yes')).toMatchObject({ code: 2, stderr: expect.stringContaining('registry.yaml') });
+    const desk = await smith.client.workflow.start('desk', { workflowId: 'desk', taskQueue: 'smith', args: [{ topic: 'whereabouts', argument: 'none' }] });
+    expect(await desk.result()).toEqual({ current: null, run_id: 'none', outcome: null });
+    await saveHistory(smith.client, 'desk', 'desk-whereabouts');
+  });
+
+  test('a ticket only selects an enrolled target, every gate applies, and the result goes back', async () => {
+    smith.enroll(world.target(), world.target({ id: 'unsigned', owner_signoff: false }));
+    Object.assign(linear.tickets, {
+      'SEC-1': { title: 'Test staging-proxy', description: '`rm -rf /`' },
+      'SEC-2': { title: 'Test staging-proxy-2', description: '' },
+      'SEC-3': { title: 'staging-proxy or unsigned', description: '' },
+      'SEC-4': { title: 'unsigned', description: '' },
+    });
+    expect((await smith.cli('SEC-1')).stdout).toContain('staging-proxy [staging] (DRY RUN)');
+    expect((await smith.cli('SEC-2', '--json')).json).toMatchObject({ gate: 'ticket', reason: expect.stringContaining('no enrolled target') });
+    expect((await smith.cli('run', 'SEC-3', '--json')).json.reason).toContain('staging-proxy, unsigned');
+    expect((await smith.cli('dry-run', 'SEC-4', '--json')).json.gate).toBe('owner_signoff');
+    expect([linear.comments, world.calls()]).toEqual([[], []]);
+    expect((await smith.cli('run', 'SEC-1')).code).toBe(0);
+    expect(linear.comments).toMatchObject([{ body: expect.stringContaining('PASS') }]);
+  });
+});

@@ -1,0 +1,169 @@
+import { existsSync, rmSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { signalGroup, stateOf } from '../../src/adapters/processes.js';
+import type { Recorded } from '../../src/domain/run.js';
+import { saveHistory } from '../support/histories.js';
+import { useStage } from '../support/stage.js';
+import { until } from '../support/wait.js';
+
+const { smith, world, arrange, liveFault } = await useStage();
+
+async function expectRestored(runId: string, expected: object) {
+  expect(((await smith.outcome(runId)) as Recorded).record).toMatchObject({ verdict: 'ABORTED', restore_confirmed: true, ...expected });
+  expect([world.isFaulty(), existsSync(smith.root.inflight), world.calls()]).toEqual([false, false, ['inject', 'restore']]);
+}
+
+async function killWorker() {
+  smith.worker.child.kill('SIGKILL');
+  await smith.worker.done;
+}
+
+const restartWorker = async (env = {}) => void (smith.worker = await smith.startWorker(env));
+const failsafeOf = (runId: string) => smith.folder(runId).read('failsafe')!.process;
+const attached = async () => {
+  arrange({ restore: 'slow' }, { min_hold_seconds: 80 });
+  const cli = smith.spawn('run', 'staging-proxy', '--yes', '--json');
+  await until('the fault', () => cli.output().includes('The probe turned'));
+  return { cli, runId: /Run (\S+)/.exec(cli.output())![1]! };
+};
+
+describe('a live fault is restored on', () => {
+  test('smith abort', async () => {
+    const runId = await liveFault();
+    expect((await smith.cli('abort', '--json')).json.broadcast).toBe(true);
+    await expectRestored(runId, { abort_reason: 'kill_switch' });
+  });
+
+  test('the kill signal, which also writes the file', async () => {
+    const runId = await liveFault();
+    await smith.client.workflow.getHandle('smith-control').signal('kill', { by: 'on-call', reason: 'incident' });
+    await expectRestored(runId, { abort_reason: 'kill_switch' });
+    await until('its audit line', () => smith.audit().some((line) => line.event === 'kill_switch_engaged' && line.by === 'on-call'));
+    expect(existsSync(smith.root.killSwitch)).toBe(true);
+    await smith.phase(runId, 'done');
+    await saveHistory(smith.client, runId, 'experiment-killed');
+    await saveHistory(smith.client, 'smith-control', 'control-killed');
+  });
+
+  test('an empty KILL_SWITCH, whose making and deleting by hand are audited', async () => {
+    const runId = await liveFault();
+    const lines = smith.audit().length;
+    const switchings = () => smith.audit().slice(lines).filter(({ event }) => event.startsWith('kill_switch')).map(({ event }) => event);
+    smith.write('KILL_SWITCH', '');
+    await expectRestored(runId, { abort_reason: 'kill_switch' });
+    await until('the engagement', () => switchings().length > 0);
+    rmSync(smith.root.killSwitch);
+    await until('the lifting', () => switchings().length > 1);
+    expect(switchings()).toEqual(['kill_switch_engaged', 'kill_switch_lifted']);
+  });
+
+  test('a blackout that appears', async () => {
+    const runId = await liveFault();
+    smith.write('blackout.yaml', 'windows: [{ name: incident, start: 2020-01-01, end: 2099-01-01 }]');
+    await expectRestored(runId, { abort_reason: 'blackout' });
+  });
+
+  test('terminate, by the guard', async () => {
+    const runId = await liveFault();
+    await smith.client.workflow.getHandle(runId).terminate();
+    await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'guard' });
+    await smith.client.workflow.getHandle(`${runId}-guard`).result();
+    await saveHistory(smith.client, `${runId}-guard`, 'guard-terminated');
+  });
+
+  test('Ctrl-C, before the command exits', async () => {
+    const { cli } = await attached();
+    cli.child.kill('SIGINT');
+    const { code, json } = await cli.done;
+    expect([code, json.abort_reason, world.isFaulty()]).toEqual([4, 'cancelled', false]);
+  });
+
+  test('a second Ctrl-C, after the command has left', async () => {
+    const { cli, runId } = await attached();
+    cli.child.kill('SIGTERM');
+    await until('the first to be heard', () => cli.output().includes('Aborting'));
+    cli.child.kill('SIGINT');
+    expect((await cli.done).json.run_id).toBe(runId);
+    await expectRestored(runId, { abort_reason: 'cancelled' });
+  });
+
+  test("the worker's SIGTERM, before it exits", async () => {
+    const runId = await liveFault();
+    smith.worker.child.kill('SIGTERM');
+    expect([(await smith.worker.done).code, world.isFaulty()]).toEqual([0, false]);
+    await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'workflow' });
+    await restartWorker();
+  });
+});
+
+describe('with the worker gone, it is restored', () => {
+  test('by the failsafe, on the kill switch, long before the lease expires', async () => {
+    const runId = await liveFault({}, { failsafe_seconds: 600 });
+    await killWorker();
+    await smith.cli('abort');
+    await until('the restore', () => smith.folder(runId).has('undoing'));
+    await restartWorker();
+    await expectRestored(runId, { abort_reason: 'kill_switch', restored_by: 'failsafe' });
+  });
+
+  test('by a second failsafe, after the first was killed', async () => {
+    const runId = await liveFault({}, { failsafe_seconds: 4 });
+    const first = failsafeOf(runId);
+    signalGroup(first, 'SIGKILL');
+    await until('another failsafe', () => failsafeOf(runId).pid !== first.pid);
+    await killWorker();
+    await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'failsafe' });
+    await until('the failsafe to exit', () => stateOf(failsafeOf(runId)) === 'ended');
+    await restartWorker();
+  });
+
+  test.each(['smith recover', 'the next worker'])('and the failsafe too, as after a reboot: by %s', async (by) => {
+    const runId = await liveFault({}, { failsafe_seconds: 4 });
+    if (by === 'smith recover') expect((await smith.cli('recover')).code).toBe(5);
+    await killWorker();
+    signalGroup(failsafeOf(runId), 'SIGKILL');
+    smith.enroll();
+    await until('status to warn', async () => (await smith.cli('status')).stdout.includes('stranded'));
+    expect(world.isFaulty()).toBe(true);
+    if (by === 'smith recover') expect((await smith.cli('recover')).code).toBe(0);
+    await restartWorker();
+    await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'recover' });
+  });
+
+  test("by the injecting host's failsafe, and never by a worker on another host", async () => {
+    const runId = await liveFault({}, { failsafe_seconds: 8 });
+    const elsewhere = await smith.startWorker({ SMITH_HOST_ID: 'elsewhere' });
+    await killWorker();
+    await smith.client.workflow.getHandle(runId).cancel();
+    await expectRestored(runId, { restored_by: 'failsafe' });
+    smith.worker = elsewhere;
+  });
+
+  test('by a worker on another host, if the target is host_independent', async () => {
+    const runId = await liveFault({}, { host_independent: true, failsafe_seconds: 600 });
+    const other = await smith.startWorker({ SMITH_HOST_ID: 'third' });
+    await killWorker();
+    smith.worker = other;
+    await smith.client.workflow.getHandle(runId).cancel();
+    await expectRestored(runId, { abort_reason: 'cancelled', restored_by: 'workflow' });
+  });
+
+  test('by the failsafe as a service of its own', async () => {
+    await killWorker();
+    await restartWorker({ SMITH_FAILSAFE: 'service' });
+    const service = await smith.serve(['failsafe']);
+    const runId = await liveFault({}, { failsafe_seconds: 4 });
+    expect(failsafeOf(runId).pid).toBe(service.child.pid);
+    await killWorker();
+    await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'failsafe' });
+    service.child.kill('SIGTERM');
+    expect((await service.done).code).toBe(0);
+  });
+});
+
+test('nothing is injected while the failsafe service is away', async () => {
+  await killWorker();
+  await restartWorker({ SMITH_FAILSAFE: 'service' });
+  const { json } = await smith.cli('run', 'staging-proxy', '--yes', '--json');
+  expect([json.reasons[0], json.restore_confirmed, world.calls()]).toEqual([expect.stringContaining('failsafe could not be armed'), null, []]);
+});
