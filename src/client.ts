@@ -95,6 +95,7 @@ export async function startRun({ client, queue }: Connected, request: RunRequest
     workflowId: `${request.target.replace(/[^a-z0-9-]/g, '_').slice(0, 49)}-${stamp}-${randomBytes(3).toString('hex')}`,
     taskQueue: queue,
     args: [request],
+    staticSummary: 'A Smith experiment. Its card and phase are under Current Details.',
     workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
   });
 }

@@ -40,12 +40,13 @@ export interface SmithWorker {
   stop(): Promise<void>;
 }
 
-function linkMaker(root: Root, { uiUrl, namespace }: Engine): (runId: string) => string | null {
-  return (runId) => {
+function linkMaker(root: Root, { uiUrl, namespace }: Engine): WorkerContext['linkTo'] {
+  return (runId, execution) => {
     const base = process.env.SMITH_UI_URL || loadSettings(root).settings.ui_url || uiUrl;
-    return base
-      ? `${base.replace(/\/+$/, '')}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(runId)}`
-      : null;
+    const page = ['namespaces', namespace, 'workflows', runId, execution, 'user-metadata']
+      .map(encodeURIComponent)
+      .join('/');
+    return base ? `${base.replace(/\/+$/, '')}/${page}` : null;
   };
 }
 

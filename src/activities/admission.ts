@@ -90,7 +90,7 @@ export function admissionActivities(context: WorkerContext): AdmissionActivities
         if (preflight.card)
           context.publish(runId, preflight.card, { type: 'run_refused', gate: preflight.refusal.gate });
       }
-      return { kind: 'checked', preflight, host: hostFor(target), link: context.linkTo(runId) };
+      return { kind: 'checked', preflight, host: hostFor(target), link: context.linkTo(runId, currentExecution()) };
     },
 
     async announce(runId) {
@@ -102,7 +102,7 @@ export function admissionActivities(context: WorkerContext): AdmissionActivities
         const text = announcement(run.card, {
           id: runId,
           requestedBy: run.pinned.requested_by,
-          link: context.linkTo(runId),
+          link: context.linkTo(runId, currentExecution()),
         });
         if (!run.folder.has('announced')) await postToSlack(run.pinned.slack, root.home, text);
         return run.folder.settle('announced', 'slack');

@@ -21,7 +21,7 @@ export class WorkerContext {
     readonly root: Root,
     readonly client: Client,
     readonly queue: string,
-    readonly linkTo: (runId: string) => string | null,
+    readonly linkTo: (runId: string, execution: string) => string | null,
     private readonly onEvent: (event: RunEvent) => void,
   ) {}
 

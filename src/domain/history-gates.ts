@@ -1,5 +1,6 @@
 import { hasTimeline, type StoredRecord } from './record.js';
 import type { GateResult } from './run.js';
+import { isProof } from './standing.js';
 import type { TargetCard } from './target.js';
 import { iso, seconds } from './text.js';
 
@@ -15,7 +16,6 @@ export const pass = (detail: string, warning?: string): Check => ({
 export const refuse = (detail: string): Check => ({ passed: false, detail });
 
 const DAY_MS = 86_400_000;
-const isProof = (record: StoredRecord): boolean => record.verdict === 'PASS' && record.restore_confirmed === true;
 
 export interface TwinHistory {
   records: StoredRecord[];

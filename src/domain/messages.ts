@@ -1,4 +1,4 @@
-import type { Outcome, Recorded } from './run.js';
+import type { Outcome } from './run.js';
 import { cardFacts, type Fact, resultFacts, verdictText } from './summary.js';
 import type { TargetCard } from './target.js';
 import { oneLine } from './text.js';
@@ -21,7 +21,14 @@ export function announcement(card: TargetCard, run?: { id: string; requestedBy: 
   return message(`Experiment starting on ${card.id}`, facts);
 }
 
-function closingFacts({ record, record_path, finding_path, audit_head }: Recorded): Fact[] {
+export const closingTitle = (outcome: Outcome): string =>
+  outcome.outcome === 'recorded'
+    ? `Experiment complete on ${outcome.record.target}: ${verdictText(outcome.record)}`
+    : `Experiment ${outcome.outcome} on ${outcome.target}; nothing was injected`;
+
+export function closingFacts(outcome: Outcome): Fact[] {
+  if (outcome.outcome !== 'recorded') return [['Why', outcome.reason]];
+  const { record, record_path, finding_path, audit_head } = outcome;
   return [
     ['Hypothesis', record.hypothesis],
     ...resultFacts(record),
@@ -32,11 +39,7 @@ function closingFacts({ record, record_path, finding_path, audit_head }: Recorde
   ];
 }
 
-export function closingMessage(outcome: Outcome): string {
-  return outcome.outcome === 'recorded'
-    ? message(`Experiment complete on ${outcome.record.target}: ${verdictText(outcome.record)}`, closingFacts(outcome))
-    : message(`Experiment ${outcome.outcome} on ${outcome.target}; nothing was injected`, [['Why', outcome.reason]]);
-}
+export const closingMessage = (outcome: Outcome): string => message(closingTitle(outcome), closingFacts(outcome));
 
 export function escalation(card: TargetCard, runId: string, detail: string): string {
   return message(`RECOVERY NOT CONFIRMED on ${card.id} [${card.env}]`, [

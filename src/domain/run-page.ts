@@ -1,29 +1,38 @@
-import { codeBlock, closingMessage } from './messages.js';
+import { closingFacts, closingTitle } from './messages.js';
 import type { Outcome, RunStatus } from './run.js';
 import { cardFacts, type Fact } from './summary.js';
-import { oneLine } from './text.js';
+import type { TargetCard } from './target.js';
+import { iso, oneLine } from './text.js';
 
-function howToAnswer(approvers: string[] | undefined): string {
-  const payload = approvers
-    ? 'The payload must name an approver other than the requester'
-    : 'The payload may be empty, or say who you are';
+/** In a code span, no text can become markup or a link. Unlike a code block, it wraps. */
+export function codeSpan(text: string): string {
+  const ticks = '`'.repeat(Math.max(0, ...(text.match(/`+/g) ?? []).map((run) => run.length)) + 1);
+  return `${ticks} ${oneLine(text, 2000)} ${ticks}`;
+}
+
+const listOf = (facts: Fact[]): string => facts.map(([label, value]) => `- **${label}** ${codeSpan(value)}`).join('\n');
+
+function howToAnswer({ approvers, approval_timeout_seconds }: TargetCard, since: number): string {
+  const payload = approvers ? 'must name an approver other than the requester' : 'may be empty, or say who you are';
   return [
-    '**Waiting for approval.** Choose *More Actions*, then *Send a Signal*, and send `approve` or `decline`.',
-    `${payload}: \`{"by": "your name", "reason": "why"}\`. In a terminal, run \`smith approve\`.`,
+    `**Waiting for approval**, until ${iso(since + approval_timeout_seconds * 1000)
+      .slice(0, 16)
+      .replace('T', ' ')} UTC.`,
+    'Choose *More Actions*, then *Send a Signal*, and send `approve` or `decline`.',
+    `The payload ${payload}: \`{"by": "your name", "reason": "why"}\`. In a terminal, run \`smith approve\`.`,
   ].join(' ');
 }
 
-/** The Markdown that Temporal's UI shows on a run's page. Users' text stays inside a code block. */
-export function runPage({ phase, preflight, ignored, requested_by }: RunStatus, outcome?: Outcome): string {
-  if (outcome) return codeBlock(closingMessage(outcome));
+/** The Markdown that Temporal's UI shows on a run's page. */
+export function runPage({ phase, since, preflight, ignored, requested_by }: RunStatus, outcome?: Outcome): string {
+  if (outcome) return listOf([['Result', closingTitle(outcome)], ...closingFacts(outcome)]);
   const card = preflight?.card;
   const facts: Fact[] = [...(card ? cardFacts(card) : []), ['Requested by', requested_by]];
   if (card?.approvers) facts.push(['Approvers', card.approvers.join(', ')]);
   if (ignored) facts.push(['Ignored signal', ignored.why]);
-  return [
-    phase === 'awaiting_approval'
-      ? howToAnswer(card?.approvers)
-      : `**Phase: ${phase}.** To stop this run and restore, send the signal \`kill\`.`,
-    codeBlock(facts.map(([label, value]) => `${label.padEnd(16)}${oneLine(value, 2000)}`).join('\n')),
-  ].join('\n\n');
+  const heading =
+    card && phase === 'awaiting_approval'
+      ? howToAnswer(card, since)
+      : `**Phase: ${phase}.** To stop this run and restore, send the signal \`kill\`.`;
+  return `${heading}\n\n${listOf(facts)}`;
 }

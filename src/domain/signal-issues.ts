@@ -76,23 +76,24 @@ export function alertIssues(
   const sla = rules.alert_sla_seconds;
   const firedUpstream = alerts.some(({ trace, timing }) => !trace.shows_delivery && timing.elapsedMs !== null);
   return alerts.flatMap(({ trace, timing }): Issue[] => {
+    const where = `the ${trace.source} source`;
     const why = trace.dismissed.map((dismissal) => ` ${DISMISSALS[dismissal]}`).join('');
-    if (trace.lost) return [lostIssue(`The alert source ${trace.source}`, { ...trace.lost, cause: 'unreadable' })];
+    if (trace.lost) return [lostIssue(`The ${trace.source} alert source`, { ...trace.lost, cause: 'unreadable' })];
     switch (timing.outcome) {
       case 'in_time':
         return [];
       case 'late':
-        return [issue('alert_late', `The alert reached ${trace.source} ${lateness(timing, sla)}.${why}`)];
+        return [issue('alert_late', `The alert reached ${where} ${lateness(timing, sla)}.${why}`)];
       case 'never': {
         const what =
           trace.shows_delivery && firedUpstream
             ? 'The alert fired but was not delivered to'
             : 'No alert that counts reached';
-        return [issue('alert_missing', `${what} ${trace.source} ${watched(window, sla)}.${why}`)];
+        return [issue('alert_missing', `${what} ${where} ${watched(window, sla)}.${why}`)];
       }
       case 'open':
         return finished
-          ? [issue('interrupted', `A pause in sampling hides whether the alert reached ${trace.source} in time.`)]
+          ? [issue('interrupted', `A pause in sampling hides whether the alert reached ${where} in time.`)]
           : [];
     }
   });

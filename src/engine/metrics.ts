@@ -9,6 +9,7 @@ import type { Root } from '../adapters/root.js';
 import { readInflight } from '../adapters/run/inflight.js';
 import { listUnrecovered } from '../adapters/run/unrecovered.js';
 import { EXIT, SmithError } from '../domain/errors.js';
+import { isProof } from '../domain/standing.js';
 
 /** Reading thousands of records blocks the worker, so it is never done while a fault is being watched. */
 function recordReader(root: Root): () => RecordFile[] {
@@ -45,7 +46,7 @@ function collect(root: Root, records: RecordFile[]): Registry {
   for (const { record } of records) {
     const { target, verdict } = record;
     runs.inc({ target, verdict });
-    if (verdict === 'PASS' && record.restore_confirmed) lastPass.set({ target }, Date.parse(record.timestamp) / 1000);
+    if (isProof(record)) lastPass.set({ target }, Date.parse(record.timestamp) / 1000);
   }
   return registry;
 }

@@ -45,7 +45,12 @@ export async function seekApproval(run: RunState, card: TargetCard): Promise<Tur
   const timeoutMs = card.approval_timeout_seconds * 1000;
   const deadline = Date.now() + timeoutMs;
   run.enter('awaiting_approval');
-  await Promise.all([awaitApproval(run.id), condition(() => run.decision !== undefined, timeoutMs)]);
+  await Promise.all([
+    awaitApproval(run.id),
+    condition(() => run.decision !== undefined, timeoutMs, {
+      summary: 'Waiting for approval: see the User Metadata tab',
+    }),
+  ]);
 
   const silence: Decision = {
     event: 'decline',

@@ -12,8 +12,8 @@ import {
 } from '@temporalio/workflow';
 import { type Answer, parseAnswer } from '../domain/answers.js';
 import { quotaId } from '../domain/ids.js';
-import { codeBlock } from '../domain/messages.js';
 import { ANONYMOUS, CONTROL, type ControlState, EXPERIMENT, type SlotClaim } from '../domain/protocol.js';
+import { codeSpan } from '../domain/run-page.js';
 import { activities } from './policies.js';
 
 /** Far below Temporal's limits, and quick for a standby worker to replay when a kill arrives. */
@@ -23,7 +23,7 @@ const HISTORY_LIMIT = 300;
 export async function control(state: ControlState = { holder: null }): Promise<never> {
   const hold = (holder: string | null): void => {
     state.holder = holder;
-    const slot = holder ? `In flight:\n\n${codeBlock(holder)}` : 'No run is in flight.';
+    const slot = holder ? `In flight: ${codeSpan(holder)}` : 'No run is in flight.';
     setCurrentDetails(
       `**Send the signal \`kill\` to stop every experiment and clone, and engage the kill switch.** ${slot}`,
     );

@@ -13,7 +13,15 @@ import { until } from '../support/wait.js';
 import { World } from '../support/world.js';
 import { type Strike, STRIKES } from './strikes.js';
 
-export const PHASES = ['baseline', 'announcing', 'awaiting_approval', 'injecting', 'observing', 'restoring', 'recording'] as const;
+export const PHASES = [
+  'baseline',
+  'announcing',
+  'awaiting_approval',
+  'injecting',
+  'observing',
+  'restoring',
+  'recording',
+] as const;
 
 /** A phase, or milliseconds from the start of the run. */
 export type Moment = (typeof PHASES)[number] | number;
@@ -39,8 +47,16 @@ export class Rig {
   static async start() {
     const slack = await serve(() => sleep(500, { ok: true, ts: '1.000001' }));
     const world = await World.start();
-    const smith = await Installation.create({ env: { SLACK_BOT_TOKEN: 'xoxb-test', SLACK_API_URL: `${slack.url}/api/` } });
-    const struck = { blast_radius: 'low', baseline_samples: 5, service_poll_interval_seconds: 0.1, min_hold_seconds: 1, failsafe_seconds: 2 };
+    const smith = await Installation.create({
+      env: { SLACK_BOT_TOKEN: 'xoxb-test', SLACK_API_URL: `${slack.url}/api/` },
+    });
+    const struck = {
+      blast_radius: 'low',
+      baseline_samples: 5,
+      service_poll_interval_seconds: 0.1,
+      min_hold_seconds: 1,
+      failsafe_seconds: 2,
+    };
     smith.enroll(world.target({ id: 'struck', ...struck }), world.target({ id: 'next' }));
     // With no clones, no investigator can quarantine a target that is aborted again and again.
     smith.write('config.yaml', 'replication: { global_ceiling: 0 }\n');
@@ -60,7 +76,11 @@ export class Rig {
 
   async startServer(database: 'same' | 'new') {
     if (database === 'new') this.databases += 1;
-    await this.smith.startServer({ port: this.port, ui: false, dbFile: join(this.world.dir, `temporal-${this.databases}.db`) });
+    await this.smith.startServer({
+      port: this.port,
+      ui: false,
+      dbFile: join(this.world.dir, `temporal-${this.databases}.db`),
+    });
     this.port = Number(this.smith.address.split(':')[1]);
   }
 
@@ -100,7 +120,7 @@ export class Rig {
   async expectNextRunToStart() {
     this.world.reset();
     const { json } = await this.smith.cli('run', 'next', '--yes', '--json');
-    expect(json).toMatchObject({ target: 'next', restore_confirmed: true });
+    expect(json, json.reason).toMatchObject({ target: 'next', restore_confirmed: true });
     expect(this.world.calls()).toEqual(['inject', 'restore']);
   }
 
@@ -123,7 +143,8 @@ export class Rig {
 
   private async reach(moment: Moment): Promise<Lock | undefined> {
     if (typeof moment === 'number') return sleep(moment, undefined);
-    const reached = (phase: Moment) => PHASES.indexOf(this.phase() as never) >= PHASES.indexOf(phase as never) || this.folder.has('outcome');
+    const reached = (phase: Moment) =>
+      PHASES.indexOf(this.phase() as never) >= PHASES.indexOf(phase as never) || this.folder.has('outcome');
     let held: Lock | undefined;
     if (moment === 'recording') {
       // Holding the audit log's lock stops the run between its record and that record's audit line.
@@ -138,7 +159,11 @@ export class Rig {
   /** Waits until nothing that belongs to the run is still going. */
   private async settle() {
     const { client } = this.smith;
-    await until('the workflows to close', async () => !(await isRunning(client, this.runId)) && !(await isRunning(client, `${this.runId}-guard`)), 100_000);
+    await until(
+      'the workflows to close',
+      async () => !(await isRunning(client, this.runId)) && !(await isRunning(client, `${this.runId}-guard`)),
+      100_000,
+    );
     await until('the command to end', () => this.cli.child.exitCode !== null || this.cli.child.signalCode !== null);
     const failsafe = this.folder.read('failsafe');
     await until('the failsafe to exit', () => !failsafe || stateOf(failsafe.process) === 'ended');
@@ -160,9 +185,15 @@ export class Rig {
     if (record?.verdict === 'PASS') {
       const [from, to] = [record.timeline.inject_at!, record.timeline.restore!.started_at];
       const reads = [from, ...this.world.serviceReads.filter((at) => at > from && at < to), to];
-      expect(Math.max(...reads.slice(1).map((at, index) => at - reads[index]!)), 'unobserved gap').toBeLessThan(LONGEST_UNOBSERVED_MS);
+      expect(Math.max(...reads.slice(1).map((at, index) => at - reads[index]!)), 'unobserved gap').toBeLessThan(
+        LONGEST_UNOBSERVED_MS,
+      );
     }
     expect(record?.verdict, 'a strike is no fault of the monitoring').not.toBe('FAIL');
-    return { injected: injects === 1, verdict: record?.verdict ?? 'no record', restoredBy: record?.restored_by ?? 'nobody' };
+    return {
+      injected: injects === 1,
+      verdict: record?.verdict ?? 'no record',
+      restoredBy: record?.restored_by ?? 'nobody',
+    };
   }
 }

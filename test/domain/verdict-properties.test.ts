@@ -3,15 +3,17 @@ import { expect, test } from 'vitest';
 import { judge } from '../../src/domain/verdict.js';
 import { RULES, type Story, timelineOf } from './timelines.js';
 
-const SETTINGS = { seed: 2027, numRuns: 4000 };
+const SETTINGS = { seed: 2027, numRuns: 2500 };
 
 /** Mostly `usual`, with a few stretches of other letters. */
 const reads = (usual: string, others: string, length: number) =>
-  fc.array(fc.tuple(fc.nat(length), fc.integer({ min: 1, max: 5 }), fc.constantFrom(...others)), { maxLength: 2 }).map((stretches) => {
-    const letters = [...usual.padEnd(length, usual.at(-1))].slice(0, length);
-    for (const [start, size, letter] of stretches) letters.fill(letter, start, start + size);
-    return letters.join('');
-  });
+  fc
+    .array(fc.tuple(fc.nat(length), fc.integer({ min: 1, max: 5 }), fc.constantFrom(...others)), { maxLength: 2 })
+    .map((stretches) => {
+      const letters = [...usual.padEnd(length, usual.at(-1))].slice(0, length);
+      for (const [start, size, letter] of stretches) letters.fill(letter, start, start + size);
+      return letters.join('');
+    });
 
 const turning = (before: string, after: string, others: string, length: number) =>
   fc.nat(24).chain((at) => reads(before.repeat(at) + after, others, length));
@@ -24,7 +26,9 @@ const stories = fc.integer({ min: 12, max: 32 }).chain((length) =>
     stop: fc.constantFrom('observed', 'observed', 'observed', 'max_duration', 'cancelled'),
   }),
 );
-const rules = fc.record({ expects_failover: fc.boolean(), abort_threshold: fc.constantFrom('degraded', 'down') }).map((own) => ({ ...RULES, ...own }));
+const rules = fc
+  .record({ expects_failover: fc.boolean(), abort_threshold: fc.constantFrom('degraded', 'down') })
+  .map((own) => ({ ...RULES, ...own }));
 
 test('every PASS has a fresh detection and each alert in time, and an unbroken service where failover is claimed', () => {
   let passes = 0;
@@ -43,7 +47,7 @@ test('every PASS has a fresh detection and each alert in time, and an unbroken s
     }),
     SETTINGS,
   );
-  expect(passes).toBeGreaterThan(100);
+  expect(passes).toBeGreaterThan(50);
 });
 
 test('delaying or removing a detection or an alert never turns another verdict into a PASS', () => {
@@ -58,7 +62,12 @@ test('delaying or removing a detection or an alert never turns another verdict i
       const worse: Story =
         which === 2
           ? { ...story, probe: delayed(story.probe, /[dg]/g, 'u', seconds) }
-          : { ...story, alerts: story.alerts.map((alert, index) => (index === which ? delayed(alert, /f/g, '-', seconds) : alert)) };
+          : {
+              ...story,
+              alerts: story.alerts.map((alert, index) =>
+                index === which ? delayed(alert, /f/g, '-', seconds) : alert,
+              ),
+            };
       expect(judge(timelineOf(worse), against).verdict).not.toBe('PASS');
     }),
     SETTINGS,

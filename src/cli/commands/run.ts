@@ -1,6 +1,6 @@
 import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { replaceFile } from '../../adapters/files.js';
+import { writeOutFile } from '../../adapters/out-file.js';
 import { findRoot, type Root } from '../../adapters/root.js';
 import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
 import { type Outcome, resultOf, type RunRequest } from '../../domain/run.js';
@@ -54,7 +54,7 @@ async function passOn(
   const { junit } = options;
   if (junit) {
     await import('../../domain/junit.js')
-      .then(({ junitOf }) => replaceFile(junit, junitOf(resultOf(outcome))))
+      .then(({ junitOf }) => writeOutFile(junit, [junitOf(resultOf(outcome))]))
       .catch(complain('The JUnit file was not written.'));
   }
   if (ticket) {

@@ -34,7 +34,7 @@ export function narration(status: RunStatus): string[] {
     (phase === 'injecting' || fault_at !== null) && step(`Injecting ${card.inject_action}`),
     detected_at !== null && news(`The probe turned ${after(detected_at)}`),
     ...status.alerted_at.map(
-      (at, index) => at !== null && news(`The alert reached ${card.alert_sources[index]} ${after(at)}`),
+      (at, index) => at !== null && news(`The alert reached the ${card.alert_sources[index]} source ${after(at)}`),
     ),
     fault_at !== null &&
       AFTER_INJECT.includes(phase) &&
