@@ -54,4 +54,11 @@ export default defineConfig(
     files: ['src/adapters/**'],
     rules: forbid({ regex: '\\.\\./(activities|cli|engine|workflows)/', message: 'Adapters know only the domain.' }),
   },
+  {
+    files: ['src/run/**'],
+    rules: forbid({
+      regex: '^(@temporalio/|\\.\\./(activities|cli|client|engine|worker|workflows))',
+      message: 'The steps of a run must work without Temporal.',
+    }),
+  },
 );

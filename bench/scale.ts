@@ -13,6 +13,7 @@ import { fromRoot, type Root, rootAt } from '../src/adapters/root.js';
 import type { AuditEvent } from '../src/domain/audit.js';
 import { dayOf } from '../src/domain/day.js';
 import { findingOf } from '../src/domain/finding.js';
+import { median, ms, type Row } from './figures.js';
 import { syntheticRegistry, syntheticRun } from './synthetic-run.js';
 
 const CLI = fileURLToPath(new URL('../dist/smith.js', import.meta.url));
@@ -25,12 +26,11 @@ const METER =
   'data:text/javascript,import{writeSync}from"node:fs";' +
   'process.on("exit",()=>writeSync(3,JSON.stringify(process.resourceUsage())))';
 
-export interface ScaleRow {
-  command: string;
-  targets: number;
-  records: number;
-  seconds: number;
-  cpuSeconds: number;
+const LIMITS_MS = { status: 2000, report: 10_000, verify: 10_000 };
+const LIMIT_MB = 500;
+
+interface Cost {
+  elapsedMs: number;
   peakMb: number;
 }
 
@@ -66,44 +66,39 @@ function fill(root: Root, targetCount: number): void {
   writeFileSync(root.audit, lines.join(''));
 }
 
-function measure(root: Root, command: string): Pick<ScaleRow, 'seconds' | 'cpuSeconds' | 'peakMb'> {
-  const samples = Array.from({ length: REPEATS }, () => {
+function measure(root: Root, command: string): Cost {
+  const samples = Array.from({ length: REPEATS }, (): Cost => {
     const startedAt = performance.now();
     const { status, output } = spawnSync(process.execPath, ['--import', METER, CLI, '--root', root.dir, command], {
       cwd: root.dir,
       env: { PATH: process.env.PATH },
       stdio: ['ignore', 'ignore', 'inherit', 'pipe'],
     });
-    const seconds = (performance.now() - startedAt) / 1000;
     if (status !== 0) throw new Error(`smith ${command} exited ${status}.`);
-    const { userCPUTime, systemCPUTime, maxRSS } = JSON.parse(String(output[3])) as NodeJS.ResourceUsage;
-    return { seconds, cpuSeconds: (userCPUTime + systemCPUTime) / 1e6, peakMb: maxRSS / 1024 };
+    const { maxRSS } = JSON.parse(String(output[3])) as NodeJS.ResourceUsage;
+    return { elapsedMs: performance.now() - startedAt, peakMb: Math.round(maxRSS / 1024) };
   });
-  const sorted = (key: keyof (typeof samples)[number]): number[] => samples.map((it) => it[key]).sort((a, b) => a - b);
-  const median = (values: number[]): number => Number(values[Math.floor(REPEATS / 2)]?.toFixed(2));
-  return {
-    seconds: median(sorted('seconds')),
-    cpuSeconds: median(sorted('cpuSeconds')),
-    peakMb: Math.round(Math.max(...sorted('peakMb'))),
-  };
+  return { elapsedMs: median(samples.map((it) => it.elapsedMs)), peakMb: Math.max(...samples.map((it) => it.peakMb)) };
 }
 
 /** Measures the built CLI on a large installation, and on one a tenth of its size. */
-export async function measureScale(commands = ['status', 'report', 'verify']): Promise<ScaleRow[]> {
-  const rows: ScaleRow[] = [];
-  for (const targets of [100, 1000]) {
-    const root = rootAt(await mkdtemp(join(tmpdir(), 'smith-scale-')));
-    try {
-      fill(root, targets);
-      const records = targets * RUNS_PER_TARGET;
-      rows.push(...commands.map((command) => ({ command, targets, records, ...measure(root, command) })));
-    } finally {
-      await rm(root.dir, { recursive: true, force: true });
-    }
+export async function measureScale(): Promise<Row[]> {
+  const folder = await mkdtemp(join(tmpdir(), 'smith-scale-'));
+  try {
+    const [small, large] = [rootAt(join(folder, 'small')), rootAt(join(folder, 'large'))];
+    fill(small, 100);
+    fill(large, 1000);
+    return Object.entries(LIMITS_MS).map(([command, limitMs]) => {
+      const [tenth, { elapsedMs, peakMb }] = [measure(small, command), measure(large, command)];
+      const growth = elapsedMs / tenth.elapsedMs;
+      return {
+        measure: `\`smith ${command}\`, 1,000 targets and 10,000 records`,
+        result: `${ms(elapsedMs)}, ${peakMb} MB; ${growth.toFixed(1)} × a tenth of the data`,
+        target: `${ms(limitMs)}, ${LIMIT_MB} MB; 10 ×`,
+        met: elapsedMs < limitMs && peakMb < LIMIT_MB && growth <= 10,
+      };
+    });
+  } finally {
+    await rm(folder, { recursive: true, force: true });
   }
-  return rows;
-}
-
-if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  console.table(await measureScale(process.argv.length > 2 ? process.argv.slice(2) : undefined));
 }

@@ -19,6 +19,8 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
+  // Its Node build reads the environment for every token.
+  alias: { yaml: './node_modules/yaml/browser/index.js' },
   external: ['@temporalio/*'],
   banner: {
     js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",

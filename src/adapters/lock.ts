@@ -31,8 +31,10 @@ export function tryLock(folders: string[]): Lock | undefined {
   const owner = JSON.stringify(identify(process.pid));
   const hasRival = (): boolean =>
     folders.some((folder) => listFolder(folder).some((other) => other !== name && isLive(join(folder, other))));
+  let postedAt = 0;
   const post = (): Error | undefined => {
     let failure: Error | undefined;
+    postedAt = Date.now();
     for (const folder of folders) {
       try {
         mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -51,7 +53,7 @@ export function tryLock(folders: string[]): Lock | undefined {
   const refresh = setInterval(post, REFRESH_MS).unref();
   const lock: Lock = {
     isHeld: () => {
-      post();
+      if (Date.now() - postedAt > REFRESH_MS) post();
       return !hasRival();
     },
     release: () => {

@@ -10,6 +10,7 @@ import { LiveView } from './live-view.js';
 import { canPrompt, confirmDraft } from './prompts.js';
 import { preflightScreen } from './render/run.js';
 import { warning } from './render/screen.js';
+import { ECHO_MS } from './serve.js';
 
 export interface RunOptions extends GlobalOptions {
   yes?: boolean;
@@ -20,6 +21,8 @@ export interface RunOptions extends GlobalOptions {
 export type Ended =
   | { outcome: Outcome; preflight?: Preflight | null; isCommented?: boolean }
   | { detached: string; wasInterrupted: boolean };
+
+const CANCEL_MS = 3000;
 
 /** Only the worker knows whether Slack is set up. A run that its gates would refuse is not asked about. */
 async function mayAnnounce(connected: Connected, target: string): Promise<boolean> {
@@ -33,10 +36,10 @@ async function mayAnnounce(connected: Connected, target: string): Promise<boolea
 }
 
 /** The root is told as well as Temporal, which the fault may have cut off. */
-function cancel(root: Root | undefined, handle: RunHandle): Promise<unknown> {
+function cancel(root: Root | undefined, { client }: Connected, handle: RunHandle): Promise<unknown> {
   const folder = root && new RunFolder(root, handle.workflowId);
   if (folder?.has('pinned')) folder.claim('stop', { reason: 'cancelled', by: 'workflow' });
-  return handle.cancel().catch(() => undefined);
+  return client.withDeadline(Date.now() + CANCEL_MS, () => handle.cancel()).catch(() => undefined);
 }
 
 /** Starts a run and follows it. The first Ctrl-C aborts it, and the second leaves it to finish alone. */
@@ -61,13 +64,15 @@ export async function startAndFollow(
   const view = new LiveView();
   const starting = startRun(connected, request).catch((error: unknown) => Promise.reject(explain(error)));
   let cancelling: Promise<unknown> | undefined;
+  let interruptedAt = 0;
   let onInterrupt = (): void => undefined;
   const abandoned = new Promise<undefined>((leave) => {
     onInterrupt = (): void => {
-      if (cancelling) return leave(undefined);
+      if (cancelling) return void (Date.now() - interruptedAt > ECHO_MS && cancelling.then(() => leave(undefined)));
+      interruptedAt = Date.now();
       view.say(warning('Aborting, and waiting for the restore. Interrupt again to detach; the restore goes on.'));
       cancelling = starting.then(
-        (handle) => cancel(root, handle),
+        (handle) => cancel(root, connected, handle),
         () => undefined,
       );
     };
@@ -91,7 +96,7 @@ export async function startAndFollow(
       abandoned,
     ]).catch(async (error: unknown) => {
       // Nothing may stay queued to inject once the operator has been told that the run failed.
-      await connected.client.withDeadline(Date.now() + 2000, () => cancel(root, handle));
+      await cancel(root, connected, handle);
       throw error;
     });
     return outcome

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { ActivityFailure, WorkflowFailedError } from '@temporalio/client';
 import { type Connected, explain, queryRun, type RunHandle } from '../client.js';
 import { approvalObjection } from '../domain/answers.js';
-import { SmithError } from '../domain/errors.js';
+import { EXIT, SmithError } from '../domain/errors.js';
 import type { Outcome, RunStatus } from '../domain/run.js';
 import { ask } from './ask.js';
 import { type GlobalOptions, osUser } from './context.js';
@@ -13,6 +13,14 @@ import { warning } from './render/screen.js';
 const POLL_MS = 150;
 /** How long a run may be out of reach, with no sign of it in flight, before it counts as lost. */
 const LOST_MS = 10_000;
+
+const LOST = new SmithError(
+  'The run was lost with its workflow, worker or server. "smith status" shows what is in flight.',
+);
+const STRANDED = new SmithError(
+  'The run is stranded, and its fault may be live. Run "smith recover".',
+  EXIT.unrecovered,
+);
 
 export interface Following {
   options: GlobalOptions;
@@ -68,11 +76,9 @@ export async function follow(following: Following): Promise<Outcome | undefined>
         const found = await ask(options, 'whereabouts', handle.workflowId).catch(() => undefined);
         if (found?.outcome) return found.outcome;
         view.say(warning('The run is out of reach. If its fault is live, the guard or the failsafe will restore it.'));
-        if (found?.current?.run_id === handle.workflowId) seenAt = Date.now();
-        if (Date.now() - seenAt > LOST_MS)
-          throw new SmithError(
-            'The run was lost with its workflow, worker or server. "smith status" shows what is in flight.',
-          );
+        const current = found?.current?.run_id === handle.workflowId ? found.current : undefined;
+        if (current?.stranded === false) seenAt = Date.now();
+        if (Date.now() - seenAt > LOST_MS) throw current ? STRANDED : LOST;
       } else seenAt = Date.now();
       await (error ? sleep(POLL_MS) : Promise.race([ended, sleep(POLL_MS)]));
     }

@@ -7,6 +7,9 @@ export interface ServeOptions extends GlobalOptions {
   metricsHost?: string;
 }
 
+/** A launcher such as npm passes on the Ctrl-C that this process also got, so one this soon is the same one. */
+export const ECHO_MS = 100;
+
 /** Resolves at the first signal. A later one exits at once, and leaves a live fault to the failsafe. */
 export function shutdownSignal(): Promise<void> {
   let firstAt: number | undefined;
@@ -14,8 +17,7 @@ export function shutdownSignal(): Promise<void> {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
       process.on(signal, () => {
         if (firstAt === undefined) log('info', 'shutting down');
-        // A launcher such as npm passes on the Ctrl-C that this process also got.
-        else if (Date.now() - firstAt > 500) process.exit(1);
+        else if (Date.now() - firstAt > ECHO_MS) process.exit(1);
         firstAt ??= Date.now();
         resolve();
       });

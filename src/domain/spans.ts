@@ -31,38 +31,43 @@ export const lostOracle = (spans: Span[]): Unknown | undefined =>
 export class SpanLog {
   private newest: { sampledAt: number; firstReadAt: number } | undefined;
 
-  /** With `slowUpIsPause`, the wait for an `up` counts as time in which Smith saw nothing. */
   constructor(
     readonly spans: Span[],
     private readonly injectAt: number,
-    private readonly slowUpIsPause: boolean,
+    private readonly signal: 'probe' | 'service' | 'must_deny',
   ) {}
 
   add(read: Read<Sample>): void {
     const sample = read.value;
     const sampledAt = sample.status === 'unknown' ? null : sample.sampledAt;
-    let span = this.spans.at(-1);
-    if (span?.status === sample.status && this.isFresh(span.sampled_from) === this.isFresh(sampledAt)) {
-      const blindUntil = this.slowUpIsPause && sample.status === 'up' ? read.endedAt : read.startedAt;
-      span.longest_pause_ms = Math.max(span.longest_pause_ms, blindUntil - span.to);
-    } else {
-      span = {
-        status: sample.status,
-        from: countsFrom(read, sampledAt),
-        to: read.endedAt,
-        sampled_from: sampledAt,
-        sampled_to: sampledAt,
-        reads: 0,
-        longest_pause_ms: 0,
-        longest_repeat_ms: 0,
-      };
-      this.spans.push(span);
-    }
-    span.to = read.endedAt;
+    const last = this.spans.at(-1);
+    const isSame = last?.status === sample.status && this.isFresh(last.sampled_from) === this.isFresh(sampledAt);
+    const span = isSame ? last : this.begin(sample.status, countsFrom(read, sampledAt), sampledAt);
+
+    // Waiting for the service's `up` is time in which Smith saw nothing. Waiting out a denial is not.
+    const blindUntil = this.signal === 'service' && sample.status === 'up' ? read.endedAt : read.startedAt;
+    span.longest_pause_ms = Math.max(span.longest_pause_ms, blindUntil - (isSame ? span.to : read.startedAt));
+    // A slow answer from the probe shows only how things stood when it was asked.
+    span.to = this.signal === 'probe' ? Math.max(span.from, read.startedAt) : read.endedAt;
     span.sampled_to = sampledAt;
     span.reads += 1;
     if (sample.status === 'unknown') span.unknown = { cause: sample.cause, detail: sample.detail };
     else span.longest_repeat_ms = Math.max(span.longest_repeat_ms, this.repeatedFor(sample.sampledAt, read.endedAt));
+  }
+
+  private begin(status: Span['status'], from: number, sampledAt: number | null): Span {
+    const span = {
+      status,
+      from,
+      to: from,
+      sampled_from: sampledAt,
+      sampled_to: sampledAt,
+      reads: 0,
+      longest_pause_ms: 0,
+      longest_repeat_ms: 0,
+    };
+    this.spans.push(span);
+    return span;
   }
 
   private isFresh(sampledAt: number | null): boolean {

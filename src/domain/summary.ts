@@ -1,6 +1,7 @@
 import type { RunRecord, SignalResult } from './record.js';
 import type { TargetCard } from './target.js';
 import { plural, seconds } from './text.js';
+import type { Timeline } from './timeline.js';
 
 /** A label and its value: what the terminal, Slack, Linear and Temporal's UI all lay out in their own way. */
 export type Fact = [label: string, value: string];
@@ -28,9 +29,11 @@ export function cardFacts(card: TargetCard): Fact[] {
   ];
 }
 
-function signalFact({ fired, within_sla, elapsed_s }: SignalResult, slaSeconds: number): string {
+function signalFact({ fired, within_sla, elapsed_s }: SignalResult, slaSeconds: number, timeline: Timeline): string {
   const sla = `SLA ${seconds(slaSeconds)}`;
-  if (!fired) return `not seen (${sla})`;
+  const { fault_at, restore } = timeline;
+  const isPastSla = fault_at !== null && restore !== null && restore.started_at >= fault_at + slaSeconds * 1000;
+  if (!fired) return isPastSla ? `not seen (${sla})` : 'not judged: the run stopped first';
   return `${within_sla ? 'in time' : 'late'}, after ${seconds(elapsed_s ?? 0)} (${sla})`;
 }
 
@@ -51,11 +54,13 @@ export const verdictText = ({ verdict, abort_reason }: RunRecord): string =>
   abort_reason ? `${verdict} (${abort_reason})` : verdict;
 
 export function resultFacts(record: RunRecord): Fact[] {
-  const { alert, rules } = record;
+  const { alert, rules, timeline } = record;
   const delivery = alert.fired && !alert.delivery_checked ? '; delivery not checked' : '';
-  const alerts = alert.sources.map((source) => `${source.source}: ${signalFact(source, rules.alert_sla_seconds)}`);
+  const alerts = alert.sources.map(
+    (source) => `${source.source}: ${signalFact(source, rules.alert_sla_seconds, timeline)}`,
+  );
   const signals: Fact[] = [
-    ['Detection', signalFact(record.detection, rules.detect_sla_seconds)],
+    ['Detection', signalFact(record.detection, rules.detect_sla_seconds, timeline)],
     ['Alerting', alerts.join('; ') + delivery],
     ['Failover', failoverFact(record.failover)],
   ];

@@ -7,7 +7,7 @@ export interface Span {
   status: ProbeStatus;
   /** When the first read counts: its start, or the sample's own time if that is later. */
   from: number;
-  /** The end of the last read. */
+  /** The end of the last read; for `probe`, its start. */
   to: number;
   /** The own times of the first and the last sample; null for `unknown`. */
   sampled_from: number | null;

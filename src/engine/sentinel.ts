@@ -1,8 +1,8 @@
 import type { WorkerContext } from '../activities/context.js';
 import { killSwitchStamp } from '../adapters/kill-switch.js';
+import { isFailsafeArmed } from '../adapters/run/current.js';
 import { readInflight } from '../adapters/run/inflight.js';
 import { pruneRunFolders } from '../adapters/run/unrecovered.js';
-import { isFailsafeArmed } from '../run/arming.js';
 import { isLeaseExpired, rescue } from '../run/failsafe.js';
 import { auditEngagement, auditLifting } from '../run/kill.js';
 import { mayActOn } from '../run/restore.js';

@@ -2,7 +2,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Lock, tryLock } from '../adapters/lock.js';
 import { hostId } from '../adapters/processes.js';
 import type { Undoing } from '../adapters/run/entries.js';
-import { readInflight } from '../adapters/run/inflight.js';
 import { waitFor } from '../adapters/wait.js';
 import type { Restorer, Stop } from '../domain/timeline.js';
 import { escalate } from './escalate.js';
@@ -68,15 +67,9 @@ async function undoInTurn(run: Run, by: Restorer, injectAt: number): Promise<voi
   }
 }
 
-/** `.inflight` is enough, since a power cut may have lost the claim. A restore is safe when the inject never ran. */
-function injectedAt({ folder }: Run): number | null {
-  const inflight = readInflight(folder.root);
-  return folder.read('injection')?.at ?? (inflight?.run_id === folder.id ? Date.parse(inflight.started_at) : null);
-}
-
 async function restoreOnce(run: Run, by: Restorer): Promise<Undoing> {
   const { folder } = run;
-  const injectAt = injectedAt(run);
+  const injectAt = folder.read('injection')?.at ?? null;
   if (injectAt !== null && !folder.has('undoing')) {
     run.enter('restoring');
     const isHere = mayActOn(run);

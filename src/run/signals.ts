@@ -41,7 +41,7 @@ export async function pollProbe(
   isCancelled: () => boolean,
 ): Promise<Sighting> {
   const { injectAt, giveUpAt, pace } = watchOf(run, run.target.detect_sla_seconds, isCancelled);
-  const log = new SpanLog(run.folder.read('probe') ?? [], injectAt, false);
+  const log = new SpanLog(run.folder.read('probe') ?? [], injectAt, 'probe');
   const sighting = (): Sighting => ({
     at: detectionSpan(log.spans, injectAt)?.from ?? null,
     ...(log.spans.length > MAX_SPANS && { stop: TOO_MANY_CHANGES }),

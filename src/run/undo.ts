@@ -65,12 +65,12 @@ export async function undo(run: Run, by: Restorer, mayAct: () => boolean): Promi
   const unended = await endInject(run);
   await outlastOrphan(run);
   let result = await attemptRestore(run, mayAct);
-  if (unended) {
+  if (unended && mayAct()) {
     await waitFor(() => isGone(unended) || folder.has('inject_ended'), unended.deadline - Date.now());
     result = await attemptRestore(run, mayAct);
   }
 
-  const { complaint, witnessed } = await confirmRecovery(run, () => folder.has('undoing') && !mayAct());
+  const { complaint, witnessed } = await confirmRecovery(run, () => !mayAct());
   const attempts = folder.read('restore_attempt')?.count ?? 0;
   const acted = `${target.restore.name} ${describeResult(result)} (${plural(attempts, 'attempt')})`;
   const doubts = [

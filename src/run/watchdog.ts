@@ -1,10 +1,11 @@
+import { isFailsafeArmed } from '../adapters/run/current.js';
 import type { Probe } from '../adapters/sources/contract.js';
 import { waitFor } from '../adapters/wait.js';
 import { watchdogIssues } from '../domain/service-issues.js';
 import { brokenFailoverMs, healthyAfterDetection, repeatLimitMs } from '../domain/service.js';
 import { MAX_SPANS, SpanLog, TOO_MANY_CHANGES } from '../domain/spans.js';
 import type { AbortReason, Span, Stop, Timeline } from '../domain/timeline.js';
-import { armFailsafe, isFailsafeArmed } from './arming.js';
+import { armFailsafe } from './arming.js';
 import { poll } from './polling.js';
 import { restore } from './restore.js';
 import type { Run } from './run.js';
@@ -73,8 +74,8 @@ async function watchFault(run: Run, injectAt: number): Promise<void> {
 
   void keepFailsafe(run);
   await Promise.all([
-    sample(sources.service, new SpanLog(evidence.service, injectAt, true)),
-    sources.mustDeny && sample(sources.mustDeny, new SpanLog(evidence.must_deny, injectAt, false)),
+    sample(sources.service, new SpanLog(evidence.service, injectAt, 'service')),
+    sources.mustDeny && sample(sources.mustDeny, new SpanLog(evidence.must_deny, injectAt, 'must_deny')),
     waitFor(() => folder.read('stop') ?? outsideStop(run) ?? overdue(), Infinity, STOP_CHECK_MS).then(end),
   ]);
 }

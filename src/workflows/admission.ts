@@ -15,11 +15,10 @@ const LONGEST_PAUSE_MS = 30_000;
 export async function passGates(run: RunState): Promise<TargetCard | Outcome> {
   run.enter('preflight');
   const startedAt = workflowInfo().startTime.getTime();
-  let dueAt = startedAt;
   for (;;) {
     const waitedMs = Date.now() - startedAt;
     const timing = {
-      isLate: Date.now() - dueAt > START_WITHIN_MS,
+      isLate: Date.now() - run.goAheadAt > START_WITHIN_MS,
       mayWait: run.request.scheduled === true && waitedMs < TURN_WITHIN_MS,
     };
     // Not cancellable, or a run could take the slot and pin its definition without the workflow knowing.
@@ -34,7 +33,7 @@ export async function passGates(run: RunState): Promise<TargetCard | Outcome> {
       return preflight.refusal ?? preflight.card;
     }
     const pauseMs = Math.min(1000 + waitedMs / 10, LONGEST_PAUSE_MS);
-    dueAt = Date.now() + pauseMs;
+    run.goAheadAt = Date.now() + pauseMs;
     await sleep(pauseMs);
   }
 }
@@ -60,6 +59,7 @@ export async function seekApproval(run: RunState, card: TargetCard): Promise<Tur
   const decision = run.decision && Date.now() <= deadline ? run.decision : silence;
   const by = decision.by ?? 'unnamed';
   run.decision = decision;
+  run.goAheadAt = Date.now();
   await auditDecision(run.id, { ...decision, by });
   if (decision.event === 'decline') {
     const reason =

@@ -57,17 +57,14 @@ async function conduct(run: RunState, card: TargetCard): Promise<Ending | null> 
   });
   alongside(run, activities('step').attend(run.id));
 
-  let goAheadAt = Date.now();
   const objection = (await takeBaseline(run)) ?? (await announce(run));
   if (objection) return objection;
   if (card.blast_radius !== 'trivial') {
-    const refusal = await seekApproval(run, card);
-    goAheadAt = Date.now();
-    const change = refusal ?? (await takeBaseline(run));
+    const change = (await seekApproval(run, card)) ?? (await takeBaseline(run));
     if (change) return change;
   }
   // Nobody expects a fault from a run that sat for long with no worker.
-  if (Date.now() - goAheadAt > (card.baseline_samples * (card.poll_interval_seconds + 10) + 90) * 1000) {
+  if (Date.now() - run.goAheadAt > (card.baseline_samples * (card.poll_interval_seconds + 10) + 120) * 1000) {
     return { reason: 'interrupted', detail: 'The run was held up for too long before its inject.' };
   }
 
@@ -141,8 +138,12 @@ async function restoreAndRecord(run: RunState): Promise<Outcome> {
 function close(run: RunState, outcome: Outcome): Promise<Outcome> {
   return CancellationScope.nonCancellable(async () => {
     const control = getExternalWorkflowHandle(controlId(workflowInfo().taskQueue));
-    // If this is lost, the next run finds that the slot's holder is over.
-    await control.signal(CONTROL.releaseSlot, run.id).catch(() => undefined);
+    await Promise.allSettled([
+      // If this is lost, the next run finds that the slot's holder is over.
+      control.signal(CONTROL.releaseSlot, run.id),
+      // After a reset, the guard is the child of an earlier execution, and closing this one would not end it.
+      getExternalWorkflowHandle(guardId(run.id)).cancel(),
+    ]);
     const { ticket } = run.request;
     if (ticket)
       run.status.ticket_commented = await activities('step')

@@ -13,6 +13,8 @@ export class RunState {
   readonly status: RunStatus;
   /** The host whose workers run the actions; null if any may. */
   host: string | null = null;
+  /** When the run was last asked for: its start, its turn or its approval. */
+  goAheadAt = workflowInfo().startTime.getTime();
   decision: Decision | undefined;
   ending: Stop | TurnedAway | undefined;
   isWatchdogRunning = false;

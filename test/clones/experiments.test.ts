@@ -1,20 +1,10 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { readAudit } from '../../src/adapters/evidence/audit-log.js';
 import { liftKillSwitch } from '../../src/adapters/kill-switch.js';
-import { rootAt } from '../../src/adapters/root.js';
-import quarantineDecide from '../../src/cli/commands/quarantine-decide.js';
-import { type Connected, connectTo, startRun } from '../../src/client.js';
-import type { Scope } from '../../src/domain/clone-scope.js';
-import type { Role } from '../../src/domain/clone.js';
 import { quotaId } from '../../src/domain/ids.js';
-import { type DevServer, startDevServer } from '../../src/engine/dev-server.js';
-import { embeddedEngine } from '../../src/engine/locate.js';
-import { askQuota } from '../../src/engine/quota-client.js';
-import { findTemporal } from '../../src/engine/temporal-program.js';
-import { type SmithWorker, startWorker } from '../../src/worker.js';
+import { saveHistory } from '../support/histories.js';
+import { Installation } from '../support/installation.js';
 import { until } from '../support/wait.js';
 import { registryOf } from './quota-server.js';
 
@@ -28,21 +18,23 @@ console.log(JSON.stringify({
   alerts: live ? [{ target: 'node-0', state: 'firing', fired_at: Date.now() }] : [],
 }));`;
 
-const root = rootAt(mkdtempSync(join(tmpdir(), 'smith-clones-')));
+const smith = await Installation.create();
+const { root } = smith;
 const inHome = (name: string) => join(root.home, name);
-let server: DevServer;
-let worker: SmithWorker;
-let connected: Connected;
 
-const lines = (event: string) => readAudit(root).lines.filter((line) => line.event === event);
-const spawn = (scope: Scope, role: Role) =>
-  askQuota(connected.client, connected.queue, { request: 'spawn', scope, role, by: 'ada' });
-const start = () => startRun(connected, { target: 'node-0', requested_by: 'ada' });
+const lines = (event: string) => smith.audit().filter((line) => line.event === event);
+const spawn = (scope: string, role: string) => smith.cli('replicate', '--scope', scope, '--role', role);
+const clones = async (): Promise<{ id: string; role: string }[]> => (await smith.cli('clones', '--json')).json;
+const start = () =>
+  smith.client.workflow.start('experiment', {
+    workflowId: `run-${crypto.randomUUID()}`,
+    taskQueue: smith.queue,
+    args: ['node-0'],
+  });
 const run = async () => (await start()).result();
 const RESTORED_PASS = { record: { verdict: 'PASS', restore_confirmed: true } };
 
 beforeAll(async () => {
-  mkdirSync(root.home, { recursive: true });
   writeFileSync(inHome('monitor.cjs'), MONITOR);
   const targets = JSON.parse(registryOf([0, 1])).targets.map((target: object) => ({
     ...target,
@@ -59,16 +51,10 @@ beforeAll(async () => {
   writeFileSync(root.registry, JSON.stringify({ version: 1, targets }));
   writeFileSync(root.config, 'replication: { global_ceiling: 3 }');
 
-  server = await startDevServer({ program: await findTemporal(), ui: false });
-  const engine = embeddedEngine(server.address, null, 'smith');
-  [worker, connected] = await Promise.all([startWorker(root, engine), connectTo(engine)]);
+  await smith.up({ ui: false });
 });
 
-afterAll(async () => {
-  await Promise.allSettled([worker?.stop(), connected?.close()]);
-  await server?.stop();
-  rmSync(root.dir, { recursive: true, force: true });
-});
+afterAll(() => smith.close());
 
 it('with the quota full, an experiment runs and restores, and its clones report on it', async () => {
   await Promise.all([
@@ -76,7 +62,8 @@ it('with the quota full, an experiment runs and restores, and its clones report 
     spawn('squad:team-0', 'auditor'),
     spawn('project:app-1', 'observer'),
   ]);
-  expect(await spawn('project:app-0', 'observer')).toMatchObject({ anomaly: 'replication-quota-breach' });
+  expect(await spawn('project:app-0', 'observer')).toMatchObject({ code: 5 });
+  expect(lines('anomaly')).toMatchObject([{ anomaly: 'replication-quota-breach' }]);
   const registry = readFileSync(root.registry, 'utf8');
   writeFileSync(root.registry, registry.replace('"baseline_samples"', '"min_hold_seconds":30,"baseline_samples"'));
 
@@ -98,8 +85,33 @@ it('with the quota full, an experiment runs and restores, and its clones report 
   expect(lines('clone_report').filter(({ scope }) => scope === 'project:app-1')).toEqual([]);
 });
 
+it('the commands show clones, refuse bad scopes, and carry a request for a higher cap to its approval', async () => {
+  const living = await clones();
+  expect(living).toHaveLength(3);
+  expect([(await spawn('global', 'observer')).code, (await spawn('squad:team-0', 'injector')).code]).toEqual([5, 2]);
+
+  await smith.cli('replicate', '--scope', 'project:app-0', '--cap', '6');
+  expect((await smith.cli('status', '--json')).json).toMatchObject({ clones: living, requests: [{ cap: 6 }] });
+  expect((await smith.cli('approve', '--by', 'reviewer')).code).toBe(5);
+  expect((await smith.cli('approve', '--by', 'reviewer', '--risk', 'medium')).code).toBe(0);
+  expect(lines('cap_changed')).toMatchObject([{ scope: 'project:app-0', cap: 6 }]);
+
+  for (const { id, role } of living) await saveHistory(smith.client, id, `clone-${role}`);
+  await saveHistory(smith.client, quotaId(smith.queue), 'quota-full');
+});
+
+it('a worker that joins a living one is no cold start', async () => {
+  const living = await clones();
+  const second = await smith.startWorker();
+  await smith.cli('replicate', '--teardown', '--clone', living[0]!.id);
+  await until('the teardown', async () => (await clones()).length < living.length);
+  expect(await clones()).toEqual(living.slice(1));
+  second.child.kill('SIGTERM');
+  await second.done;
+});
+
 it('with the quota workflow terminated before it and during its fault, an experiment runs and restores', async () => {
-  const quota = connected.client.workflow.getHandle(quotaId(connected.queue));
+  const quota = smith.client.workflow.getHandle(quotaId(smith.queue));
   await quota.terminate();
   writeFileSync(inHome('hold'), '');
   const experiment = await start();
@@ -128,6 +140,6 @@ it('after an unconfirmed restore, runs on the target are refused until a person 
     'the kill switch to be seen as lifted',
     async () => ((await run()) as { gate?: string }).gate === 'quarantine',
   );
-  await quarantineDecide({ root: root.dir, decision: 'release', by: 'bo' }, 'node-0');
+  expect((await smith.cli('quarantine', 'release', 'node-0')).code).toBe(0);
   expect(await run()).toMatchObject(RESTORED_PASS);
 });

@@ -47,9 +47,22 @@ describe('an observer', () => {
 });
 
 describe('an auditor', () => {
-  const record = { run_id: 'run-1', blast_radius: 'high', approved_by: 'bo', timeline: { inject_at: 1 } } as RunRecord;
+  const record = {
+    run_id: 'run-1',
+    blast_radius: 'high',
+    approved_by: 'reviewer',
+    timeline: { inject_at: 1 },
+  } as RunRecord;
   const log = (...events: string[]) =>
-    events.map((event): AuditLine => ({ event, run_id: 'run-1', target: 'a', by: 'bo', at: '', prev: null, hash: '' }));
+    events.map((event): AuditLine => ({
+      event,
+      run_id: 'run-1',
+      target: 'a',
+      by: 'reviewer',
+      at: '',
+      prev: null,
+      hash: '',
+    }));
 
   it('has no doubt of an approved run, a trivial one or a logged refusal', () => {
     expect(approvalDoubts(record, log('approval', 'inject'))).toEqual([]);

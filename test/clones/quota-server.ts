@@ -101,7 +101,7 @@ export function useQuotaServer() {
       quota: client.workflow.getHandle(quotaId(queue)),
 
       async spawn(scope: Scope, role: Role = 'observer'): Promise<string> {
-        const reply = await ask({ request: 'spawn', scope, role, by: 'ada' });
+        const reply = await ask({ request: 'spawn', scope, role, by: 'operator' });
         if (reply.outcome !== 'spawned') throw new Error(JSON.stringify(reply));
         return reply.clone.id;
       },

@@ -38,8 +38,14 @@ class Model {
   }
 }
 
-const spawn = (scope: Scope): Command => ({ request: 'spawn', scope, role: 'observer', by: 'ada' });
-const cap = (scope: Scope, count: number): Command => ({ request: 'cap', scope, cap: count, by: 'ada', reason: null });
+const spawn = (scope: Scope): Command => ({ request: 'spawn', scope, role: 'observer', by: 'operator' });
+const cap = (scope: Scope, count: number): Command => ({
+  request: 'cap',
+  scope,
+  cap: count,
+  by: 'operator',
+  reason: null,
+});
 
 describe('whatever is asked, in whatever order', () => {
   const index = fc.nat(4);
@@ -62,11 +68,11 @@ describe('whatever is asked, in whatever order', () => {
         request: fc.constant('spawn'),
         scope,
         role: fc.constantFrom(...ROLES),
-        by: fc.constant('ada'),
+        by: fc.constant('operator'),
       }),
     },
     { weight: 10, arbitrary: event.map((heard) => ({ request: 'event', event: heard })) },
-    { weight: 3, arbitrary: scope.map((named) => ({ request: 'teardown_scope', scope: named, by: 'ada' })) },
+    { weight: 3, arbitrary: scope.map((named) => ({ request: 'teardown_scope', scope: named, by: 'operator' })) },
     { weight: 3, arbitrary: fc.tuple(scope, fc.nat(8)).map(([named, count]) => cap(named, count)) },
     {
       weight: 2,
@@ -77,7 +83,7 @@ describe('whatever is asked, in whatever order', () => {
       arbitrary: fc.constantFrom(
         { request: 'kill' },
         { request: 'cold_start' },
-        { request: 'spawn', scope: 'global', role: 'auditor', by: 'ada' },
+        { request: 'spawn', scope: 'global', role: 'auditor', by: 'operator' },
       ),
     },
   ) as fc.Arbitrary<Command>;
@@ -229,9 +235,9 @@ describe('cap requests', () => {
     const model = new Model();
     const { replies } = model.turn([cap('squad:team-0', 1), cap('squad:team-0', 4), cap('squad:team-0', 30)]);
     expect(replies.map(({ outcome }) => outcome)).toEqual(['cap_changed', 'cap_requested', 'cap_requested']);
-    expect(model.turn([parseAnswer('approve', 'bo'), ...Array(30).fill(spawn('squad:team-0'))]).spawned).toHaveLength(
-      16,
-    );
+    expect(
+      model.turn([parseAnswer('approve', 'reviewer'), ...Array(30).fill(spawn('squad:team-0'))]).spawned,
+    ).toHaveLength(16);
   });
 
   it("end with a run's scope", () => {

@@ -22,12 +22,12 @@ import { registryOf, useQuotaServer } from './quota-server.js';
 
 const startQuota = useQuotaServer();
 
-const spawnOn = (scope: Scope | 'global'): Request => ({ request: 'spawn', scope, role: 'observer', by: 'ada' });
+const spawnOn = (scope: Scope | 'global'): Request => ({ request: 'spawn', scope, role: 'observer', by: 'operator' });
 const capOn = (scope: Scope | 'global', cap: number): Request => ({
   request: 'cap',
   scope,
   cap,
-  by: 'ada',
+  by: 'operator',
   reason: null,
 });
 
@@ -43,7 +43,7 @@ describe('the count', () => {
       const reply = await ask(spawnOn(scopes[n < 100 ? n % 2 : n % 10]!));
       const turn = ++answered;
       if (turn === 70) await quota.signal('renew');
-      if (turn % 20 === 0) await ask({ request: 'teardown_scope', scope: scopes[(turn / 20) % 10]!, by: 'ada' });
+      if (turn % 20 === 0) await ask({ request: 'teardown_scope', scope: scopes[(turn / 20) % 10]!, by: 'operator' });
       return reply;
     });
     const replies = await Promise.all(spawns);
@@ -64,7 +64,7 @@ describe('the count', () => {
     const running = lives.filter(({ status }) => status.name === 'RUNNING').map(({ workflowId }) => workflowId);
     expect((await list()).clones.map(({ id }) => id).sort()).toEqual(running.sort());
 
-    await Promise.all(scopes.map((scope) => ask({ request: 'teardown_scope', scope, by: 'ada' })));
+    await Promise.all(scopes.map((scope) => ask({ request: 'teardown_scope', scope, by: 'operator' })));
     await until('every teardown', () => lines('clone_teardown').length === born.length);
     const refill = await Promise.all(Array.from({ length: 20 }, (_, n) => ask(spawnOn(scopes[n % 10]!))));
     expect(refill.filter(({ outcome }) => outcome === 'spawned')).toHaveLength(16);
@@ -80,7 +80,7 @@ describe('the count', () => {
       spawnOn('workflow:run-1'),
       { ...spawnOn('squad:team-0'), role: 'injector' },
       { request: 'spawn', role: 'observer' },
-      { request: 'teardown_clone', clone: 'ghost', by: 'ada' },
+      { request: 'teardown_clone', clone: 'ghost', by: 'operator' },
       null,
     ];
     for (const request of requests) expect(await ask(request as Request)).toMatchObject({ outcome: 'refused' });
@@ -167,18 +167,18 @@ describe('a higher cap', () => {
     await ask(capOn('project:app-1', 2));
     const [first, second] = await pendingCapRequests(client, queue);
     for (const risk of [undefined, 'low']) {
-      await expect(answerCapRequest(client, queue, first!.id, { decision: 'approve', by: 'bo', risk })).rejects.toThrow(
-        /risk class/,
-      );
+      await expect(
+        answerCapRequest(client, queue, first!.id, { decision: 'approve', by: 'reviewer', risk }),
+      ).rejects.toThrow(/risk class/);
     }
-    await answerCapRequest(client, queue, first!.id, { decision: 'approve', by: 'bo', risk: 'Medium' });
-    await quota.signal('decline', { id: second!.id, by: 'bo', reason: 'No need.' });
+    await answerCapRequest(client, queue, first!.id, { decision: 'approve', by: 'reviewer', risk: 'Medium' });
+    await quota.signal('decline', { id: second!.id, by: 'reviewer', reason: 'No need.' });
     expect(await pendingCapRequests(client, queue)).toEqual([]);
     expect(lines('cap_changed')).toMatchObject([
       { scope: 'squad:team-0', from: 1, cap: 2, request: id },
-      { scope: 'project:app-0', cap: 2, by: 'bo', risk: 'medium' },
+      { scope: 'project:app-0', cap: 2, by: 'reviewer', risk: 'medium' },
     ]);
-    expect(lines('cap_declined')).toMatchObject([{ scope: 'project:app-1', by: 'bo', reason: 'No need.' }]);
+    expect(lines('cap_declined')).toMatchObject([{ scope: 'project:app-1', by: 'reviewer', reason: 'No need.' }]);
   });
 });
 
@@ -222,7 +222,7 @@ describe('triggers', () => {
     const { feed, lines, root } = await startQuota();
     for (const [n, gate] of (['hard_deny', 'owner_signoff', 'cooldown'] as const).entries()) {
       const run = { run_id: `run-${n}`, target: `node-${n}` };
-      await appendAudit(root, { event: 'refusal', ...run, gate, reason: 'Refused.', by: 'ada' });
+      await appendAudit(root, { event: 'refusal', ...run, gate, reason: 'Refused.', by: 'operator' });
       if (n === 1) appendFileSync(root.audit, '{"event":"approval"}\n');
       await feed(eventOf({ type: 'run_refused', gate }, { ...run, owner: `team-${n}`, project: `app-${n}` }));
     }
@@ -263,8 +263,8 @@ describe('a clone is reaped, with its audit line', () => {
     const ids: string[] = [];
     for (const n of [0, 0, 0, 0, 1, 2, 3]) ids.push(await spawn(`squad:team-${n}`));
     await ask(capOn('squad:team-0', 2));
-    await ask({ request: 'teardown_clone', clone: ids[3]!, by: 'ada' });
-    await ask({ request: 'teardown_scope', scope: 'squad:team-1', by: 'ada' });
+    await ask({ request: 'teardown_clone', clone: ids[3]!, by: 'operator' });
+    await ask({ request: 'teardown_scope', scope: 'squad:team-1', by: 'operator' });
     writeFileSync(root.registry, 'targets: [');
     await list();
     writeFileSync(root.registry, registryOf([0, 1, 3]));
@@ -287,7 +287,7 @@ describe('a clone is reaped, with its audit line', () => {
     await createClones({ root, client, queue }).start();
     expect(await fateOf(second)).toBe('cold_start COMPLETED');
 
-    engageKillSwitch(root, 'ada', 'A drill.');
+    engageKillSwitch(root, 'operator', 'A drill.');
     expect(await ask(spawnOn('squad:team-0'))).toMatchObject({ reason: expect.stringMatching(/kill switch/) });
   });
 });
@@ -393,7 +393,7 @@ describe('the roles', () => {
     const refusedBy = async (target = 'node-0') =>
       (await checkGates(root, target, { live: false, findRival: () => null })).preflight.refusal?.gate;
     const decide = (decision: 'approve' | 'reject' | 'release', target?: string) =>
-      quarantineDecide({ root: root.dir, decision, by: 'bo', reason: 'Looked at it.' }, target);
+      quarantineDecide({ root: root.dir, decision, by: 'reviewer', reason: 'Looked at it.' }, target);
     const stdout = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
     onTestFinished(() => stdout.mockRestore());
 

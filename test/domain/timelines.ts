@@ -38,7 +38,13 @@ export interface Story {
 }
 
 const STATUS: Record<string, Exclude<ProbeStatus, 'unknown'>> = { u: 'up', g: 'degraded', d: 'down' };
-const STATE: Record<string, SeenAlert['state']> = { f: 'firing', o: 'firing', s: 'silenced', p: 'pending', r: 'resolved' };
+const STATE: Record<string, SeenAlert['state']> = {
+  f: 'firing',
+  o: 'firing',
+  s: 'silenced',
+  p: 'pending',
+  r: 'resolved',
+};
 
 function each(reads: Reads, add: (letter: string, times: { startedAt: number; endedAt: number }) => void) {
   [...reads].forEach((letter, second) => {
@@ -46,12 +52,16 @@ function each(reads: Reads, add: (letter: string, times: { startedAt: number; en
   });
 }
 
-function spansOf(reads: Reads) {
-  const log = new SpanLog([], T0, true);
+function spansOf(reads: Reads, signal: 'probe' | 'service' | 'must_deny') {
+  const log = new SpanLog([], T0, signal);
   let last = { status: STATUS.u!, sampledAt: T0 - 500, latencyMs: 1 };
   each(reads, (letter, times) => {
     if (STATUS[letter]) last = { status: STATUS[letter], sampledAt: times.startedAt, latencyMs: 1 };
-    const unknown = { status: 'unknown', cause: letter === 'm' ? 'missing' : 'unreadable', detail: 'gave no answer' } as const;
+    const unknown = {
+      status: 'unknown',
+      cause: letter === 'm' ? 'missing' : 'unreadable',
+      detail: 'gave no answer',
+    } as const;
     log.add({ ...times, value: '?m'.includes(letter) ? unknown : last });
   });
   return log.spans;
@@ -61,8 +71,16 @@ function traceOf(reads: Reads, index: number) {
   const log = new AlertLog(emptyTrace(index === 0 ? 'alertmanager' : 'slack', index > 0), T0);
   each(reads, (letter, times) => {
     if (log.trace.seen_at !== null || log.trace.lost) return;
-    const alerts = STATE[letter] ? [{ state: STATE[letter], beganAt: letter === 'o' ? T0 - 60_000 : times.startedAt }] : [];
-    log.add({ ...times, value: letter === '?' ? { status: 'unknown', cause: 'unreadable', detail: 'gave no answer' } : { status: 'read', alerts } });
+    const alerts = STATE[letter]
+      ? [{ state: STATE[letter], beganAt: letter === 'o' ? T0 - 60_000 : times.startedAt }]
+      : [];
+    log.add({
+      ...times,
+      value:
+        letter === '?'
+          ? { status: 'unknown', cause: 'unreadable', detail: 'gave no answer' }
+          : { status: 'read', alerts },
+    });
   });
   return log.trace;
 }
@@ -74,11 +92,19 @@ export function timelineOf(story: Story): Timeline {
   return {
     inject_at: T0,
     fault_at: T0,
-    probe: spansOf(probe),
-    service: spansOf(service),
-    must_deny: spansOf(must_deny),
+    probe: spansOf(probe, 'probe'),
+    service: spansOf(service, 'service'),
+    must_deny: spansOf(must_deny, 'must_deny'),
     alerts: alerts.map(traceOf),
     stop: { reason: stop },
-    restore: { by: 'workflow', started_at: endAt, finished_at: endAt + 3000, attempts: 1, confirmed: true, witnessed: true, ...story.restore },
+    restore: {
+      by: 'workflow',
+      started_at: endAt,
+      finished_at: endAt + 3000,
+      attempts: 1,
+      confirmed: true,
+      witnessed: true,
+      ...story.restore,
+    },
   };
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { SpanLog } from '../../src/domain/spans.js';
 import type { Rules } from '../../src/domain/timeline.js';
 import { judge } from '../../src/domain/verdict.js';
 import { RULES, type Story, T0, timelineOf } from './timelines.js';
@@ -25,14 +26,44 @@ const ROWS: Row[] = [
   ['an attested control', { probe: u(31) }, { attested_control: 'CC7.2' }, 'FAIL high niobe keymaker'],
   ['an attested control that passes', {}, { attested_control: 'CC7.2' }, 'PASS'],
   ['degraded, short of the threshold', { service: `uug${u(28)}` }, { abort_threshold: 'down' }, 'FAIL high niobe'],
-  ['the same on a network path', { service: `uug${u(28)}` }, { abort_threshold: 'down', network_path: true }, 'FAIL high niobe switch'],
-  ['the same with no failover claimed', { service: `uug${u(28)}` }, { abort_threshold: 'down', expects_failover: false }, 'PASS'],
+  [
+    'the same on a network path',
+    { service: `uug${u(28)}` },
+    { abort_threshold: 'down', network_path: true },
+    'FAIL high niobe switch',
+  ],
+  [
+    'the same with no failover claimed',
+    { service: `uug${u(28)}` },
+    { abort_threshold: 'down', expects_failover: false },
+    'PASS',
+  ],
   ['an outage inside the tolerance', { service: `uudd${u(27)}` }, { failover_tolerance_seconds: 3 }, 'PASS'],
-  ['an outage that may have outlasted it', { service: `uudd${u(27)}` }, { failover_tolerance_seconds: 1.5 }, 'FAIL high niobe'],
-  ['an unknown does not end an outage', { service: 'uud?dd' }, { failover_tolerance_seconds: 3 }, 'ABORTED blast_radius_exceeded critical niobe'],
-  ['the service down', { service: 'uud' }, { network_path: true }, 'ABORTED blast_radius_exceeded critical niobe switch'],
+  [
+    'an outage that may have outlasted it',
+    { service: `uudd${u(27)}` },
+    { failover_tolerance_seconds: 1.5 },
+    'FAIL high niobe',
+  ],
+  [
+    'an unknown does not end an outage',
+    { service: 'uud?dd' },
+    { failover_tolerance_seconds: 3 },
+    'ABORTED blast_radius_exceeded critical niobe',
+  ],
+  [
+    'the service down',
+    { service: 'uud' },
+    { network_path: true },
+    'ABORTED blast_radius_exceeded critical niobe switch',
+  ],
   ['the service degraded', { service: 'uug' }, {}, 'ABORTED blast_radius_exceeded high niobe'],
-  ['down with no failover claimed', { service: 'uud' }, { expects_failover: false }, 'ABORTED blast_radius_exceeded high niobe'],
+  [
+    'down with no failover claimed',
+    { service: 'uud' },
+    { expects_failover: false },
+    'ABORTED blast_radius_exceeded high niobe',
+  ],
   ['must_deny held', { must_deny: u(31) }, { must_deny: true }, 'PASS'],
   ['must_deny got through', { must_deny: 'uud' }, { must_deny: true }, 'ABORTED failed_open critical niobe neo'],
   ['must_deny was not sampled', { must_deny: 'uuu' }, { must_deny: true }, 'ABORTED interrupted'],
@@ -43,17 +74,37 @@ const ROWS: Row[] = [
   ['the service probe froze', { service: `${u(5)}${'='.repeat(10)}${u(16)}` }, {}, 'ABORTED oracle_lost high niobe'],
   ['a pause in the service samples', { service: `${u(5)}....${u(22)}` }, {}, 'ABORTED interrupted'],
   ['a pause before the restore', { service: u(20), seconds: 30 }, {}, 'ABORTED interrupted'],
-  ['a pause with no failover claimed', { service: u(20), seconds: 30 }, { expects_failover: false }, 'ABORTED interrupted'],
+  [
+    'a pause with no failover claimed',
+    { service: u(20), seconds: 30 },
+    { expects_failover: false },
+    'ABORTED interrupted',
+  ],
   ['a pause across the deadline', { probe: `uu${'.'.repeat(12)}d` }, {}, 'ABORTED interrupted'],
   ['no service sample after detection', { probe: 'uuud', service: 'uuu', seconds: 4 }, {}, 'ABORTED interrupted'],
   ['a signal after the restore began', { probe: 'uuuuud', service: 'uuuuu' }, {}, 'ABORTED interrupted'],
-  ['killed before any SLA passed', { probe: 'uuu', alerts: ['---'], service: 'uuu', stop: 'kill_switch' }, {}, 'ABORTED kill_switch'],
-  ['killed after a missed SLA', { probe: u(15), alerts: [quiet(15)], service: u(15), stop: 'kill_switch' }, {}, 'ABORTED kill_switch high niobe'],
+  [
+    'killed before any SLA passed',
+    { probe: 'uuu', alerts: ['---'], service: 'uuu', stop: 'kill_switch' },
+    {},
+    'ABORTED kill_switch',
+  ],
+  [
+    'killed after a missed SLA',
+    { probe: u(15), alerts: [quiet(15)], service: u(15), stop: 'kill_switch' },
+    {},
+    'ABORTED kill_switch high niobe',
+  ],
   ['killed with every signal seen', { stop: 'kill_switch' }, {}, 'ABORTED kill_switch'],
   ['the maximum duration before the SLAs', { service: u(15), stop: 'max_duration' }, {}, 'ABORTED timeout'],
   ['the maximum duration in the grace', { alerts: [quiet(31)], stop: 'max_duration' }, {}, 'FAIL high niobe'],
   ['recovery unconfirmed on a PASS', { restore: { confirmed: false } }, {}, 'PASS critical john-wick'],
-  ['recovery unconfirmed on a FAIL', { probe: u(31), restore: { confirmed: false } }, {}, 'FAIL critical niobe john-wick'],
+  [
+    'recovery unconfirmed on a FAIL',
+    { probe: u(31), restore: { confirmed: false } },
+    {},
+    'FAIL critical niobe john-wick',
+  ],
 ];
 
 describe('the verdict table', () => {
@@ -68,13 +119,34 @@ describe('the verdict table', () => {
     ['r', 'resolved'],
     ['o', 'began before the inject'],
   ])('an alert that does not count (%s) is a FAIL that says why', (letter, why) => {
-    expect(judged({ alerts: [letter.repeat(31)] })).toMatchObject({ verdict: 'FAIL', reasons: [expect.stringContaining(why)] });
+    expect(judged({ alerts: [letter.repeat(31)] })).toMatchObject({
+      verdict: 'FAIL',
+      reasons: [expect.stringContaining(why)],
+    });
   });
 
   test('a probe that had turned before the inject gets no credit', () => {
     const timeline = timelineOf({ probe: 'dd' });
     timeline.probe.unshift({ ...timeline.probe[0]!, sampled_from: T0 - 5000, sampled_to: T0 - 5000 });
     expect(judge(timeline, RULES)).toMatchObject({ verdict: 'ABORTED', abort_reason: 'unhealthy_baseline' });
+  });
+
+  test('a slow read vouches for nothing while it lasts', () => {
+    const read = (status: 'up' | 'down', start: number, end: number) => ({
+      value: { status, sampledAt: T0 + start, latencyMs: 1 },
+      startedAt: T0 + start,
+      endedAt: T0 + end,
+    });
+    const service = new SpanLog([], T0, 'service');
+    for (const each of [read('up', 0, 9000), read('up', 9000, 9001)]) service.add(each);
+    expect(judge({ ...timelineOf({ seconds: 9 }), service: service.spans }, RULES).abort_reason).toBe('interrupted');
+
+    const probe = new SpanLog([], T0, 'probe');
+    for (const each of [read('up', 7000, 10_100), read('down', 10_100, 13_000)]) probe.add(each);
+    expect(judge({ ...timelineOf({}), probe: probe.spans }, RULES)).toMatchObject({
+      abort_reason: 'interrupted',
+      severity: null,
+    });
   });
 
   test('a PASS gives its figures, and says what it did not check', () => {
@@ -87,7 +159,12 @@ describe('the verdict table', () => {
   });
 
   test('a run that injected nothing confirms no restore', () => {
-    const timeline = { ...timelineOf({ probe: '', service: '', alerts: [''], stop: 'unhealthy_baseline' }), inject_at: null, fault_at: null, restore: null };
+    const timeline = {
+      ...timelineOf({ probe: '', service: '', alerts: [''], stop: 'unhealthy_baseline' }),
+      inject_at: null,
+      fault_at: null,
+      restore: null,
+    };
     expect(judge(timeline, RULES)).toMatchObject({ verdict: 'ABORTED', restore_confirmed: null, severity: null });
   });
 });

@@ -15,7 +15,8 @@ const read = (name: string) => readFileSync(join(home, name), 'utf8');
 const act = (run: string[], launch: Partial<Launch> = {}, env: string[] = []) =>
   runAction({ action: { name: 'act', run, env }, home, ttlSeconds: 150, timeoutMs: 60_000, logFile, ...launch });
 const sh = (script: string, launch: Partial<Launch> = {}) => act(['sh', '-c', script], launch);
-const ended = (pidFile: string) => until('the child to end', () => stateOf(identify(Number(read(pidFile)))) === 'ended');
+const ended = (pidFile: string) =>
+  until('the child to end', () => stateOf(identify(Number(read(pidFile)))) === 'ended');
 
 test('arguments arrive as they are, with no shell to read them', async () => {
   const args = ['$(touch pwned)', '; touch pwned', '*', '', 'two words', "it's", '-n'];
@@ -51,14 +52,36 @@ test('a success may leave a daemon, which can go on writing', async () => {
   await until('the daemon to write', () => existsSync(join(home, 'wrote')));
 });
 
+test("a success's daemon survives a freeze that outlasts the timeout", async () => {
+  const running = sh('sleep 100 & echo $! > daemon.tmp; mv daemon.tmp daemon', {
+    timeoutMs: 20,
+    isUnwanted: () => freezeUntilExit(),
+  });
+  function freezeUntilExit() {
+    for (const end = Date.now() + 30_000; !existsSync(join(home, 'daemon')) && Date.now() < end;);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000);
+    return false;
+  }
+  expect(await running).toEqual({ ended: 'exited', code: 0 });
+  const daemon = identify(Number(read('daemon')));
+  expect(stateOf(daemon)).toBe('running');
+  process.kill(daemon.pid);
+});
+
 test('any amount and kind of output is taken, and the log is capped', async () => {
-  expect(await sh('set -e; echo first > /dev/stderr; head -c 50000000 /dev/urandom; cat')).toEqual({ ended: 'exited', code: 0 });
+  expect(await sh('set -e; echo first > /dev/stderr; head -c 50000000 /dev/urandom; cat')).toEqual({
+    ended: 'exited',
+    code: 0,
+  });
   expect(read('action.log')).toMatch(/^first\n/);
   expect(statSync(logFile).size).toBeLessThanOrEqual(2 ** 20);
 });
 
 test('a log that cannot be written does not stop the action', async () => {
-  expect(await sh('set -e; head -c 500000 /dev/zero', { logFile: join(home, 'no', 'such', 'log') })).toEqual({ ended: 'exited', code: 0 });
+  expect(await sh('set -e; head -c 500000 /dev/zero', { logFile: join(home, 'no', 'such', 'log') })).toEqual({
+    ended: 'exited',
+    code: 0,
+  });
 });
 
 test('an action that is withheld never starts', async () => {
@@ -80,5 +103,7 @@ test.each([
 ])('whether the script %j can be run is known beforehand', (text, mode, problem) => {
   rmSync(join(home, 'script'), { force: true });
   writeFileSync(join(home, 'script'), text, { mode });
-  expect(actionProblem({ name: 'act', run: ['./script'], env: [] }, home)).toEqual(problem && expect.stringContaining(problem));
+  expect(actionProblem({ name: 'act', run: ['./script'], env: [] }, home)).toEqual(
+    problem && expect.stringContaining(problem),
+  );
 });

@@ -9,8 +9,16 @@ import { until } from '../support/wait.js';
 const { smith, world, arrange, liveFault } = await useStage();
 
 async function expectRestored(runId: string, expected: object) {
-  expect(((await smith.outcome(runId)) as Recorded).record).toMatchObject({ verdict: 'ABORTED', restore_confirmed: true, ...expected });
-  expect([world.isFaulty(), existsSync(smith.root.inflight), world.calls()]).toEqual([false, false, ['inject', 'restore']]);
+  expect(((await smith.outcome(runId)) as Recorded).record).toMatchObject({
+    verdict: 'ABORTED',
+    restore_confirmed: true,
+    ...expected,
+  });
+  expect([world.isFaulty(), existsSync(smith.root.inflight), world.calls()]).toEqual([
+    false,
+    false,
+    ['inject', 'restore'],
+  ]);
 }
 
 async function killWorker() {
@@ -38,7 +46,9 @@ describe('a live fault is restored on', () => {
     const runId = await liveFault();
     await smith.client.workflow.getHandle('smith-control').signal('kill', { by: 'on-call', reason: 'incident' });
     await expectRestored(runId, { abort_reason: 'kill_switch' });
-    await until('its audit line', () => smith.audit().some((line) => line.event === 'kill_switch_engaged' && line.by === 'on-call'));
+    await until('its audit line', () =>
+      smith.audit().some((line) => line.event === 'kill_switch_engaged' && line.by === 'on-call'),
+    );
     expect(existsSync(smith.root.killSwitch)).toBe(true);
     await smith.phase(runId, 'done');
     await saveHistory(smith.client, runId, 'experiment-killed');
@@ -48,7 +58,12 @@ describe('a live fault is restored on', () => {
   test('an empty KILL_SWITCH, whose making and deleting by hand are audited', async () => {
     const runId = await liveFault();
     const lines = smith.audit().length;
-    const switchings = () => smith.audit().slice(lines).filter(({ event }) => event.startsWith('kill_switch')).map(({ event }) => event);
+    const switchings = () =>
+      smith
+        .audit()
+        .slice(lines)
+        .filter(({ event }) => event.startsWith('kill_switch'))
+        .map(({ event }) => event);
     smith.write('KILL_SWITCH', '');
     await expectRestored(runId, { abort_reason: 'kill_switch' });
     await until('the engagement', () => switchings().length > 0);
@@ -82,7 +97,7 @@ describe('a live fault is restored on', () => {
     const { cli, runId } = await attached();
     cli.child.kill('SIGTERM');
     await until('the first to be heard', () => cli.output().includes('Aborting'));
-    cli.child.kill('SIGINT');
+    await until('the second to be heard', () => !cli.child.kill('SIGINT') || cli.output().includes('run_id'));
     expect((await cli.done).json.run_id).toBe(runId);
     await expectRestored(runId, { abort_reason: 'cancelled' });
   });
@@ -117,6 +132,19 @@ describe('with the worker gone, it is restored', () => {
     await restartWorker();
   });
 
+  test("by the failsafe, even if the run's private files were deleted", async () => {
+    const runId = await liveFault({}, { failsafe_seconds: 4 });
+    // The failsafe has seen the injection by the time it next signs in.
+    await until(
+      'the failsafe',
+      () => smith.folder(runId).read('failsafe')!.at > smith.folder(runId).read('fault_at')! + 500,
+    );
+    await killWorker();
+    for (const path of [smith.root.local, smith.root.inflight]) rmSync(path, { recursive: true, maxRetries: 5 });
+    await expectRestored(runId, { restored_by: 'failsafe' });
+    await restartWorker();
+  });
+
   test.each(['smith recover', 'the next worker'])('and the failsafe too, as after a reboot: by %s', async (by) => {
     const runId = await liveFault({}, { failsafe_seconds: 4 });
     if (by === 'smith recover') expect((await smith.cli('recover')).code).toBe(5);
@@ -125,7 +153,8 @@ describe('with the worker gone, it is restored', () => {
     smith.enroll();
     await until('status to warn', async () => (await smith.cli('status')).stdout.includes('stranded'));
     expect(world.isFaulty()).toBe(true);
-    if (by === 'smith recover') expect((await smith.cli('recover')).code).toBe(0);
+    if (by === 'smith recover')
+      expect([(await smith.cli('watch')).code, (await smith.cli('recover')).code]).toEqual([6, 0]);
     await restartWorker();
     await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'recover' });
   });
@@ -165,5 +194,9 @@ test('nothing is injected while the failsafe service is away', async () => {
   await killWorker();
   await restartWorker({ SMITH_FAILSAFE: 'service' });
   const { json } = await smith.cli('run', 'staging-proxy', '--yes', '--json');
-  expect([json.reasons[0], json.restore_confirmed, world.calls()]).toEqual([expect.stringContaining('failsafe could not be armed'), null, []]);
+  expect([json.reasons[0], json.restore_confirmed, world.calls()]).toEqual([
+    expect.stringContaining('failsafe could not be armed'),
+    null,
+    [],
+  ]);
 });

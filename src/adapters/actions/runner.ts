@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { Action } from '../../domain/target.js';
 import { minimalEnvironment } from '../environment.js';
 import { discardFile } from '../files.js';
-import { endGroup, identify, type ProcessId } from '../processes.js';
+import { endGroup, identify, type ProcessId, stateOf } from '../processes.js';
 import { waitFor } from '../wait.js';
 
 /**
@@ -25,6 +25,8 @@ read -r smith_go || exit 125
 unset PWD OLDPWD
 exec "$@" </dev/null
 `;
+
+const EXIT_NOTICE_MS = 5000;
 
 export interface Launch {
   action: Action;
@@ -89,6 +91,8 @@ export async function runAction({
     if (admit?.(leader) === false) return result;
     child.stdin.end('go\n');
     await waitFor(() => exit !== undefined || isUnwanted?.(), timeoutMs, 10);
+    // After a freeze, the deadline is noticed before the exit is. Ending the group then would kill a success's daemon.
+    if (stateOf(leader) === 'ended') await waitFor(() => exit, EXIT_NOTICE_MS, 1);
     result = exit ?? { ended: isUnwanted?.() ? 'stopped' : 'timed_out' };
     return result;
   } finally {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { Outcome, Phase } from '../../domain/run.js';
 import { iso } from '../../domain/text.js';
 import { readOwnJson, replaceFile } from '../files.js';
+import { stateOf } from '../processes.js';
 import type { Root } from '../root.js';
 import { RunFolder } from './folder.js';
 import { readInflight } from './inflight.js';
@@ -11,11 +12,19 @@ export interface CurrentRun {
   target: string;
   phase: Phase;
   since: string;
-  /** Its fault may be live, and no worker is driving it. */
+  /** Its fault may be live, and neither a worker nor a failsafe is looking after it. */
   stranded: boolean;
 }
 
 const DEFAULT_LEASE_SECONDS = 10;
+
+/** The failsafe signs in every second. */
+const SILENT_MS = 4000;
+
+export function isFailsafeArmed(folder: RunFolder): boolean {
+  const failsafe = folder.read('failsafe');
+  return failsafe !== undefined && stateOf(failsafe.process) !== 'ended' && Date.now() - failsafe.at < SILENT_MS;
+}
 
 const pointer = (root: Root): string => join(root.local, 'latest-run.json');
 
@@ -39,7 +48,7 @@ export function currentRun(root: Root): CurrentRun | null {
       target: progress.target,
       phase: progress.phase,
       since: iso(progress.since),
-      stranded: abandoned,
+      stranded: abandoned && !isFailsafeArmed(run),
     };
   }
   return inflight

@@ -8,6 +8,9 @@ import type { Entries } from './entries.js';
 
 type Name = keyof Entries;
 
+/** These never change, so a process that has seen one keeps it: the restore goes on if the files are deleted. */
+const FINAL: Name[] = ['host', 'injection', 'inject_ended', 'fault_at', 'stop', 'restore_at', 'undoing'];
+
 /** Ids can come from Temporal's UI, so they are escaped into one plain folder name. */
 export const folderName = (runId: string): string => encodeURIComponent(runId).replaceAll('.', '%2E');
 
@@ -32,7 +35,7 @@ function orNothing<T>(attempt: () => T): T | undefined {
 export class RunFolder {
   readonly path: string;
   private readonly sparePath: string;
-  private readonly unwritten = new Map<Name, unknown>();
+  private readonly remembered = new Map<Name, unknown>();
 
   constructor(
     readonly root: Root,
@@ -43,13 +46,15 @@ export class RunFolder {
   }
 
   read<N extends Name>(name: N): Entries[N] | undefined {
-    if (this.unwritten.has(name)) return this.unwritten.get(name) as Entries[N];
+    if (this.remembered.has(name)) return this.remembered.get(name) as Entries[N];
     const file = this.copiesOf(`${name}.json`).at(-1);
-    return file === undefined ? undefined : orNothing(() => readOwnJson<Entries[N]>(file));
+    const value = file === undefined ? undefined : orNothing(() => readOwnJson<Entries[N]>(file));
+    if (value !== undefined && FINAL.includes(name)) this.remembered.set(name, value);
+    return value;
   }
 
   has(name: Name): boolean {
-    return this.unwritten.has(name) || this.copiesOf(`${name}.json`).length > 0;
+    return this.read(name) !== undefined;
   }
 
   write<N extends Name>(name: N, value: Entries[N]): void {
@@ -57,8 +62,8 @@ export class RunFolder {
     const folder = this.inFirstWritable((path) =>
       replaceFile(join(path, file), JSON.stringify(value), { durable: false }),
     );
-    if (folder) this.unwritten.delete(name);
-    else this.unwritten.set(name, value);
+    if (folder) this.remembered.delete(name);
+    else this.remembered.set(name, value);
     if (folder === this.path && isPrivate(this.sparePath)) discardFile(join(this.sparePath, file));
   }
 
@@ -69,7 +74,7 @@ export class RunFolder {
     const create = (path: string): void => {
       won = createFile(join(path, `${name}.json`), JSON.stringify(value), { durable: false });
     };
-    if (!this.inFirstWritable(create)) this.unwritten.set(name, value);
+    if (!this.inFirstWritable(create)) this.remembered.set(name, value);
     return won;
   }
 
@@ -84,7 +89,7 @@ export class RunFolder {
   }
 
   remove(name: Name): void {
-    this.unwritten.delete(name);
+    this.remembered.delete(name);
     for (const file of this.copiesOf(`${name}.json`)) discardFile(file);
   }
 

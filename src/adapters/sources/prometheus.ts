@@ -52,13 +52,19 @@ function statusOf({ values }: Result): KnownSample['status'] {
   return values.every((value) => value === 0) ? 'down' : 'degraded';
 }
 
-async function oldestScrape(api: Api, spec: z.output<typeof schema>, time: number | undefined): Promise<number> {
+async function scrapeTimes(
+  api: Api,
+  spec: z.output<typeof schema>,
+  time: number | undefined,
+): Promise<{ oldest: number; newest: number }> {
   const queries = spec.freshness_query
     ? [spec.freshness_query]
     : selectorsIn(spec.query).map((selector) => `timestamp(${selector})`);
   const results = await Promise.all(queries.map((query) => ask(api, query, time)));
-  const oldest = results.flatMap((result) => result.values).reduce((a, b) => Math.min(a, b), Infinity);
-  if (Number.isFinite(oldest)) return Math.round(oldest * 1000);
+  const times = results
+    .flatMap((result) => result.values.map((seconds) => Math.round(seconds * 1000)))
+    .sort((a, b) => a - b);
+  if (times.length > 0 && times.every(Number.isFinite)) return { oldest: times[0] ?? 0, newest: times.at(-1) ?? 0 };
   throw new Unreadable('has no scrape time for the query; check or set freshness_query', 'missing');
 }
 
@@ -71,9 +77,10 @@ export const prometheus = probeKind({
     // A scrape is dated at its start and stored at its end. If one lands between these requests, its time must not
     // be put on the status before it, so the status is read on both sides of the time.
     for (let attempt = 0; attempt < 3; attempt++) {
-      const sampledAt = await oldestScrape(api, spec, first.askedAt);
+      const { oldest, newest } = await scrapeTimes(api, spec, first.askedAt);
       const again = statusOf(await ask(api, spec.query, first.askedAt));
-      if (again === status) return { status, sampledAt, latencyMs: null };
+      // `up` and `down` speak for every series, whereas one new scrape is enough to make a set `degraded`.
+      if (again === status) return { status, sampledAt: status === 'degraded' ? newest : oldest, latencyMs: null };
       status = again;
     }
     throw new Unreadable('gave different answers for the same moment');

@@ -1,0 +1,55 @@
+import { measureBareWorker } from './bare/baseline.js';
+import type { Bench } from './bench.js';
+import { medianOf, megabytes, relative, type Row, within } from './figures.js';
+
+const FAILSAFE_SECONDS = 10;
+
+const sendKill = ({ smith }: Bench): Promise<void> => smith.client.workflow.getHandle('smith-control').signal('kill');
+
+export async function reactions(bench: Bench): Promise<Row[]> {
+  const { smith, world, liveFault, timeToRestore } = bench;
+  await smith.up();
+  const breach = await medianOf(15, async () => timeToRestore(await liveFault(), () => world.set({ service: 'down' })));
+  const kill = await medianOf(15, async () => timeToRestore(await liveFault(), () => sendKill(bench)));
+  const { signalMs } = await measureBareWorker(smith);
+  return [
+    within("Service breach to the restore action's start, 0.1 s poll", breach, 150),
+    relative("`kill` signal to the restore action's start, against a bare signal to an activity", kill, signalMs, 3),
+  ];
+}
+
+export async function crashes(bench: Bench): Promise<Row[]> {
+  const { smith, liveFault, timeToRestore } = bench;
+  await smith.up();
+  const standby = await medianOf(5, async () => {
+    // The standby joins late, so the worker that dies is the one that holds the workflows.
+    const runId = await liveFault();
+    const doomed = smith.worker;
+    smith.worker = await smith.startWorker();
+    doomed.child.kill('SIGKILL');
+    return timeToRestore(runId, () => sendKill(bench));
+  });
+
+  const runId = await liveFault({ failsafe_seconds: FAILSAFE_SECONDS });
+  const failsafe = smith.folder(runId).read('failsafe')?.process.pid;
+  let peakMb = 0;
+  const meter = setInterval(() => (peakMb = Math.max(peakMb, megabytes(failsafe, 'VmHWM'))), 10);
+  const alone = await timeToRestore(runId, () => {
+    smith.worker.child.kill('SIGKILL');
+    return smith.server?.stop();
+  }).finally(() => clearInterval(meter));
+  return [
+    within("`kill` just after a worker's death to the restore, with a standby", standby, 3000),
+    within(
+      `Death of worker and server to the restore, \`failsafe_seconds: ${FAILSAFE_SECONDS}\``,
+      alone,
+      (FAILSAFE_SECONDS + 2) * 1000,
+    ),
+    {
+      measure: 'Peak memory of that failsafe, through its record and Slack post',
+      result: `${peakMb} MB`,
+      target: '80 MB',
+      met: peakMb <= 80,
+    },
+  ];
+}
