@@ -5,7 +5,6 @@ import { loadSettings } from './adapters/config/settings.js';
 import { packagePath } from './adapters/package-path.js';
 import { hostId } from './adapters/processes.js';
 import type { Root } from './adapters/root.js';
-import { readInflight } from './adapters/run/inflight.js';
 import { waitFor } from './adapters/wait.js';
 import { connectTo, explain, identity } from './client.js';
 import type { RunEvent } from './domain/events.js';
@@ -51,10 +50,9 @@ function linkMaker(root: Root, { uiUrl, namespace }: Engine): WorkerContext['lin
 }
 
 async function handOver(context: WorkerContext): Promise<void> {
-  const inflight = readInflight(context.root);
-  const run = inflight && context.open(inflight.run_id);
+  const run = context.inflight();
   if (!run || !context.watched.has(run)) return;
-  log('warn', 'restoring before shutdown', { run_id: inflight.run_id });
+  log('warn', 'restoring before shutdown', { run_id: run.folder.id });
   await restore(
     run,
     { reason: 'interrupted', detail: 'The worker was shut down while the fault was live.' },

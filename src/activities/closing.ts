@@ -1,12 +1,12 @@
 import { ApplicationFailure } from '@temporalio/client';
+import { engageKillSwitch } from '../adapters/kill-switch.js';
 import { RunFolder } from '../adapters/run/folder.js';
 import type { Answer } from '../domain/answers.js';
 import { closingMilestone } from '../domain/milestones.js';
 import type { Outcome, TurnedAway } from '../domain/run.js';
 import type { Restorer, Stop } from '../domain/timeline.js';
 import { conclude } from '../run/conclude.js';
-import { engage } from '../run/kill.js';
-import { injectingHost, restore } from '../run/restore.js';
+import { injectingHost, mayActOn, restore } from '../run/restore.js';
 import { reportToTicket } from '../run/ticket.js';
 import type { WorkerContext } from './context.js';
 
@@ -52,6 +52,11 @@ export function closingActivities(context: WorkerContext): ClosingActivities {
         () => false,
       ),
 
-    engageKillSwitch: ({ by, reason }) => engage(root, by ?? 'unnamed', reason ?? 'The kill signal was sent.'),
+    engageKillSwitch({ by, reason }) {
+      // The restore starts from here if it can, which saves the round trips to the experiment. That then joins it.
+      const run = context.inflight();
+      if (run && mayActOn(run)) restore(run, { reason: 'kill_switch' }, 'workflow').catch(() => undefined);
+      return Promise.resolve(void engageKillSwitch(root, by ?? 'unnamed', reason ?? 'The kill signal was sent.'));
+    },
   };
 }

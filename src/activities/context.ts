@@ -2,6 +2,7 @@ import { Context } from '@temporalio/activity';
 import { ApplicationFailure, type Client } from '@temporalio/client';
 import type { Root } from '../adapters/root.js';
 import { RunFolder } from '../adapters/run/folder.js';
+import { readInflight } from '../adapters/run/inflight.js';
 import type { RunEvent, RunMilestone } from '../domain/events.js';
 import type { TargetSettings } from '../domain/target.js';
 import { Run } from '../run/run.js';
@@ -31,6 +32,12 @@ export class WorkerContext {
     if (run) this.runs.set(runId, run);
     for (const id of [...this.runs.keys()].slice(0, -OPEN_RUNS)) this.runs.delete(id);
     return run;
+  }
+
+  /** The run whose fault may be live. */
+  inflight(): Run | undefined {
+    const inflight = readInflight(this.root);
+    return inflight && this.open(inflight.run_id);
   }
 
   /** The run of the calling experiment. A reset is another execution, and may only stop what the first began. */

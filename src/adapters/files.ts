@@ -1,5 +1,6 @@
 import {
   closeSync,
+  existsSync,
   fsyncSync,
   linkSync,
   openSync,
@@ -79,11 +80,10 @@ export const readText = (path: string): string | undefined => unlessAbsent(() =>
 export const listFolder = (path: string): string[] =>
   (unlessAbsent(() => readdirSync(path)) ?? []).filter((name) => !name.startsWith('.'));
 
-/** Reads a private file that only Smith writes. A damaged one counts as absent. */
+/** Reads a private file that only Smith writes. One that is damaged, or another user's, counts as absent. */
 export function readOwnJson<T>(path: string): T | undefined {
-  const text = readText(path);
   try {
-    return text === undefined ? undefined : (JSON.parse(text) as T);
+    return existsSync(path) ? (JSON.parse(readFileSync(path, 'utf8')) as T) : undefined;
   } catch {
     return undefined;
   }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { EXIT, SmithError } from '../domain/errors.js';
 
@@ -63,6 +63,8 @@ export const fromRoot = (root: Root, path: string): string => relative(root.dir,
 export function localFolder(root: Root, ...names: string[]): string {
   mkdirSync(root.home, { recursive: true });
   const folder = join(root.local, ...names);
-  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  // Pinned definitions hold addresses and commands, so the folder keeps itself out of git whatever the root's rules say.
+  if (mkdirSync(folder, { recursive: true, mode: 0o700 }) === root.local)
+    writeFileSync(join(root.local, '.gitignore'), '*\n');
   return folder;
 }

@@ -1,7 +1,6 @@
 import type { WorkerContext } from '../activities/context.js';
 import { killSwitchStamp } from '../adapters/kill-switch.js';
 import { isFailsafeArmed } from '../adapters/run/current.js';
-import { readInflight } from '../adapters/run/inflight.js';
 import { pruneRunFolders } from '../adapters/run/unrecovered.js';
 import { isLeaseExpired, rescue } from '../run/failsafe.js';
 import { auditEngagement, auditLifting } from '../run/kill.js';
@@ -43,10 +42,9 @@ function killSwitchRelay({ root, client, queue }: WorkerContext): () => Promise<
 
 /** A fault whose worker and failsafe are both gone, as after a restart of the host. */
 async function recoverStranded(context: WorkerContext): Promise<void> {
-  const inflight = readInflight(context.root);
-  const run = inflight && context.open(inflight.run_id);
+  const run = context.inflight();
   if (!run || !isLeaseExpired(run) || isFailsafeArmed(run.folder) || !mayActOn(run)) return;
-  log('warn', 'recovering a stranded run', { run_id: inflight.run_id, target: inflight.target });
+  log('warn', 'recovering a stranded run', { run_id: run.folder.id, target: run.target.id });
   await rescue(run, 'recover');
 }
 

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { cacheFolder } from '../adapters/cache-folder.js';
 import { listFolder } from '../adapters/files.js';
 import { withLock } from '../adapters/lock.js';
 import { findOnPath, isProgram } from '../adapters/programs.js';
@@ -37,11 +37,6 @@ const fromSdk: Installer = async (scratch, onProgress) => {
     .map((name) => join(scratch, name))
     .find(isProgram);
 };
-
-function cacheFolder(): string {
-  const { SMITH_CACHE_DIR, XDG_CACHE_HOME } = process.env;
-  return resolve(SMITH_CACHE_DIR || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'smith'));
-}
 
 /** The program is one self-contained file, so a rename publishes it whole. */
 async function install(cache: string, destination: string, onProgress: Progress): Promise<boolean> {

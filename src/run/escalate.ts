@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { engageKillSwitch } from '../adapters/kill-switch.js';
 import { postToSlack, slackIsSetUp } from '../adapters/slack.js';
 import { escalation } from '../domain/messages.js';
 import type { Restoration } from '../domain/timeline.js';
-import { engage } from './kill.js';
+import { auditEngagement } from './kill.js';
 import type { Run } from './run.js';
 
 const SLACK_ATTEMPTS = 3;
@@ -18,12 +19,13 @@ export async function tellSlack({ pinned, folder }: Run, text: string): Promise<
   }
 }
 
-export function haltAfter({ folder, target }: Run): Promise<void> {
-  return engage(
+export async function haltAfter({ folder, target }: Run): Promise<void> {
+  engageKillSwitch(
     folder.root,
     'smith',
     `Recovery of ${target.id} is not confirmed (run ${folder.id}). Run "smith recover".`,
   );
+  await auditEngagement(folder.root);
 }
 
 /** Needs neither the root nor a record, and waits for nobody. It is marked afterwards: twice is better than never. */

@@ -1,5 +1,5 @@
 import { appendAudit } from '../adapters/evidence/audit-log.js';
-import { engageKillSwitch, killSwitchStamp, liftKillSwitch, readKillSwitch } from '../adapters/kill-switch.js';
+import { killSwitchStamp, liftKillSwitch, readKillSwitch } from '../adapters/kill-switch.js';
 import type { Root } from '../adapters/root.js';
 import { oneLine } from '../domain/text.js';
 
@@ -23,11 +23,6 @@ export async function auditLifting(root: Root, stamp: string, by: string, reason
     { event: 'kill_switch_lifted', by: oneLine(by, 100), reason: oneLine(reason, 500) },
     { key: `resume:${stamp}` },
   );
-}
-
-export async function engage(root: Root, by: string, reason: string): Promise<void> {
-  engageKillSwitch(root, by, reason);
-  await auditEngagement(root);
 }
 
 /** False if the kill switch was not engaged. The audit line comes first, so that no lifting goes unrecorded. */

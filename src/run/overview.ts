@@ -1,6 +1,5 @@
 import { type CloneStatus, readCloneStatus } from '../adapters/clone-status.js';
-import { describeProblem } from '../adapters/config/problem.js';
-import { loadRegistry } from '../adapters/config/registry.js';
+import { readRoster, type Roster } from '../adapters/config/roster.js';
 import { trustedRecords } from '../adapters/evidence/trust.js';
 import { readKillSwitch } from '../adapters/kill-switch.js';
 import type { Root } from '../adapters/root.js';
@@ -15,55 +14,47 @@ export interface LastRun {
   last_run_at: string | null;
 }
 
-export type ListedTarget = TargetCard & LastRun;
-
-export interface Listing {
-  targets: ListedTarget[];
+export interface Listing<Target = TargetCard> {
+  targets: (Target & LastRun)[];
   /** Of the registry. A target with one is left out. */
   problems: string[];
   damage: Damage[];
 }
 
-export interface Status extends CloneStatus, Omit<Listing, 'targets'> {
+export interface Status extends CloneStatus, Listing<Roster['targets'][number]> {
   kill_switch: { engaged: boolean; reason: string | null };
   in_flight: CurrentRun | null;
-  targets: Pick<ListedTarget, 'id' | 'env' | 'enabled' | 'owner_signoff' | keyof LastRun>[];
   unrecovered: Unrecovered[];
 }
 
-export function listTargets(root: Root): Listing {
-  const registry = loadRegistry(root);
+function withLastRuns<Target extends { id: string }>(
+  root: Root,
+  targets: Target[],
+  problems: string[],
+): Listing<Target> {
   const { records, damage } = trustedRecords(root);
   const latest = new Map<string, StoredRecord>(records.map(({ record }) => [record.target, record]));
-  const targets = registry.targets.map((target) => {
-    const last = latest.get(target.id);
-    return { ...cardOf(target), last_verdict: last?.verdict ?? null, last_run_at: last?.timestamp ?? null };
+  const lastRun = (last: StoredRecord | undefined): LastRun => ({
+    last_verdict: last?.verdict ?? null,
+    last_run_at: last?.timestamp ?? null,
   });
-  const problems = [
-    ...registry.problems,
-    ...registry.broken.flatMap((entry) => entry.problems),
-    ...registry.notices.map(({ problem }) => problem),
-  ];
-  return { targets, problems: problems.map(describeProblem), damage };
+  return { targets: targets.map((target) => ({ ...target, ...lastRun(latest.get(target.id)) })), problems, damage };
 }
 
-export function readStatus(root: Root): Status {
+export async function listTargets(root: Root): Promise<Listing> {
+  const { describeProblems, loadRegistry } = await import('../adapters/config/registry.js');
+  const registry = loadRegistry(root);
+  return withLastRuns(root, registry.targets.map(cardOf), describeProblems(registry));
+}
+
+export async function readStatus(root: Root): Promise<Status> {
+  const { targets, problems } = await readRoster(root);
   const { engaged, reason } = readKillSwitch(root);
-  const { targets, problems, damage } = listTargets(root);
   return {
     kill_switch: { engaged, reason },
     in_flight: currentRun(root),
-    targets: targets.map(({ id, env, enabled, owner_signoff, last_verdict, last_run_at }) => ({
-      id,
-      env,
-      enabled,
-      owner_signoff,
-      last_verdict,
-      last_run_at,
-    })),
+    ...withLastRuns(root, targets, problems),
     unrecovered: listUnrecovered(root),
-    problems,
-    damage,
     ...readCloneStatus(root),
   };
 }

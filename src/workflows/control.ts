@@ -14,7 +14,7 @@ import { type Answer, parseAnswer } from '../domain/answers.js';
 import { quotaId } from '../domain/ids.js';
 import { ANONYMOUS, CONTROL, type ControlState, EXPERIMENT, type SlotClaim } from '../domain/protocol.js';
 import { codeSpan } from '../domain/run-page.js';
-import { activities } from './policies.js';
+import { engageKillSwitch } from './policies.js';
 
 /** Far below Temporal's limits, and quick for a standby worker to replay when a kill arrives. */
 const HISTORY_LIMIT = 300;
@@ -36,7 +36,7 @@ export async function control(state: ControlState = { holder: null }): Promise<n
       ),
     );
   const kill = async (answer: Answer): Promise<void> => {
-    await Promise.allSettled([broadcast(), activities('untilDone').engageKillSwitch(answer)]);
+    await Promise.allSettled([broadcast(), engageKillSwitch(answer)]);
   };
 
   hold(state.holder);

@@ -1,4 +1,4 @@
-import { type ActivityOptions, proxyActivities, workflowInfo } from '@temporalio/workflow';
+import { type ActivityOptions, proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import { hostQueue } from '../domain/ids.js';
 
@@ -19,7 +19,7 @@ const POLICIES = {
   step: { ...ALIVE, retry: { ...PROMPTLY, maximumAttempts: 10 } },
   /** The inject. If its worker is lost, it may have landed, so the run restores and stops. */
   once: { ...ALIVE, scheduleToStartTimeout: HOST_PATIENCE, retry: { maximumAttempts: 1 } },
-  /** The record and the kill switch, which wait out a full disk. The restore bounds its own attempts. */
+  /** The record, which waits out a full disk. The restore bounds its own attempts. */
   untilDone: { ...ALIVE, retry: PROMPTLY },
 } satisfies Record<string, ActivityOptions>;
 
@@ -30,3 +30,11 @@ export function activities(policy: keyof typeof POLICIES, host: string | null = 
     : {};
   return proxyActivities<Activities>({ ...POLICIES[policy], ...pinned });
 }
+
+/** Local, so that it runs at once on the worker that heard the signal, and cannot be handed to one that is frozen. */
+export const { engageKillSwitch } = proxyLocalActivities<Pick<Activities, 'engageKillSwitch'>>({
+  startToCloseTimeout: '10s',
+  // While the root cannot be written, each new attempt waits on a timer, and holds up no other signal.
+  localRetryThreshold: '1s',
+  retry: { initialInterval: '2s', maximumInterval: '10s' },
+});

@@ -44,7 +44,8 @@ function saveRecords(...records: (object | string)[]) {
 
 afterEach(() => {
   vi.useRealTimers();
-  for (const path of [root.runs, root.inflight, join(root.home, 'quarantine')]) rmSync(path, { recursive: true, force: true });
+  for (const path of [root.runs, root.inflight, join(root.home, 'quarantine')])
+    rmSync(path, { recursive: true, force: true });
 });
 
 describe('each gate refuses with its reason', () => {
@@ -90,7 +91,11 @@ describe('each gate refuses with its reason', () => {
   });
 
   test('blackout covers now and the longest that the run could take, and a malformed file covers always', async () => {
-    const window = (from: number) => smith.write('blackout.yaml', JSON.stringify({ windows: [{ name: 'freeze', start: hoursFromNow(from), end: hoursFromNow(9) }] }));
+    const window = (from: number) =>
+      smith.write(
+        'blackout.yaml',
+        JSON.stringify({ windows: [{ name: 'freeze', start: hoursFromNow(from), end: hoursFromNow(9) }] }),
+      );
     window(-1);
     expect(await refusalOf()).toMatchObject(refused('blackout', 'in force'));
     window(0.03);
@@ -117,8 +122,16 @@ describe('each gate refuses with its reason', () => {
 });
 
 describe('staging_pass', () => {
-  const enrollProd = (overrides = {}) => smith.enroll(world.target(), world.target({ id: 'prod-proxy', env: 'prod', staging_twin: 'staging-proxy', ...overrides }));
-  const failed = baseRecord({ verdict: 'FAIL', alert: { fired: false, within_sla: false, source: 'snapshot', elapsed_s: null }, timestamp: hoursFromNow(-0.5) });
+  const enrollProd = (overrides = {}) =>
+    smith.enroll(
+      world.target(),
+      world.target({ id: 'prod-proxy', env: 'prod', staging_twin: 'staging-proxy', ...overrides }),
+    );
+  const failed = baseRecord({
+    verdict: 'FAIL',
+    alert: { fired: false, within_sla: false, source: 'snapshot', elapsed_s: null },
+    timestamp: hoursFromNow(-0.5),
+  });
 
   test.each([
     ['no record', []],
@@ -136,15 +149,19 @@ describe('staging_pass', () => {
     saveRecords(baseRecord(), failed);
     const { gates, refusal } = (await preview(root, 'prod-proxy')).preflight;
     expect(refusal).toBeNull();
-    expect(gates).toContainEqual(expect.objectContaining({ gate: 'staging_pass', warning: expect.stringContaining('not a PASS') }));
+    expect(gates).toContainEqual(
+      expect.objectContaining({ gate: 'staging_pass', warning: expect.stringContaining('not a PASS') }),
+    );
   });
 
   test('with a maximum age, the latest run must be a fresh PASS of the present definition', () => {
     enrollProd({ staging_pass_max_age_days: 7 });
     const [twin, prod] = loadRegistry(root).targets;
     const current = definitionHash(twin!);
-    const proof = (hours: number, hash = current) => baseRecord({ timestamp: hoursFromNow(-hours), timeline: {}, definition_hash: hash });
-    const check = (records: object[], damaged: string[] = []) => stagingPassCheck(cardOf(prod!), { records: records as never, definitionHash: current, damaged }, Date.now());
+    const proof = (hours: number, hash = current) =>
+      baseRecord({ timestamp: hoursFromNow(-hours), timeline: {}, definition_hash: hash });
+    const check = (records: object[], damaged: string[] = []) =>
+      stagingPassCheck(cardOf(prod!), { records: records as never, definitionHash: current, damaged }, Date.now());
     expect(check([proof(1)]).passed).toBe(true);
     expect(check([proof(8 * 24)]).detail).toContain('over 7 days ago');
     expect(check([proof(1, 'older')]).detail).toContain('present definition');
@@ -165,7 +182,10 @@ describe('from the command line', () => {
 
   test('a dry run refuses as a run does, and only the run leaves an audit line', async () => {
     arrange({}, { owner_signoff: false });
-    const [dry, live] = [await smith.cli('dry-run', 'staging-proxy', '--json'), await smith.cli('run', 'staging-proxy', '--json')];
+    const [dry, live] = [
+      await smith.cli('dry-run', 'staging-proxy', '--json'),
+      await smith.cli('run', 'staging-proxy', '--json'),
+    ];
     expect([dry.code, live.code]).toEqual([5, 5]);
     expect(dry.json).toEqual(live.json);
     expect(smith.audit()).toMatchObject([{ event: 'refusal', gate: 'owner_signoff' }]);
@@ -180,10 +200,27 @@ describe('from the command line', () => {
     expect(await refusalOf()).toBeNull();
   });
 
-  test.each([['run'], ['rnu', 'x'], ['up', '--port', 'many'], ['resume'], ['run', 'x', '--detach', '--junit', 'x.xml']])('bad usage exits 2: %s', async (...args) => {
+  test.each([
+    ['run'],
+    ['rnu', 'x'],
+    ['up', '--port', 'many'],
+    ['resume'],
+    ['run', 'x', '--detach', '--junit', 'x.xml'],
+  ])('bad usage exits 2: %s', async (...args) => {
     const { code, json, stderr } = await smith.cli(...args, '--json');
     expect([code, typeof json.error]).toEqual([2, 'string']);
     expect(stderr).not.toMatch(/\n\s+at /);
+  });
+
+  test('status follows each edit of the registry, and names a damaged record', async () => {
+    const status = async () => (await smith.cli('status', '--json')).json;
+    expect(await status()).toMatchObject({ in_flight: null, targets: [{ owner_signoff: true, last_verdict: null }] });
+    arrange({}, { owner_signoff: false });
+    saveRecords(baseRecord(), '{');
+    expect(await status()).toMatchObject({
+      targets: [{ owner_signoff: false, last_verdict: 'PASS' }],
+      damage: [{ path: expect.stringContaining('.2.json') }],
+    });
   });
 
   test('abort works with broken YAML and no engine, and resume lifts it with an audit line', async () => {
@@ -191,6 +228,9 @@ describe('from the command line', () => {
     expect((await smith.cli('abort', '--reason', 'fire \x1b[2J drill')).code).toBe(0);
     expect((await smith.cli('--json')).json.kill_switch).toEqual({ engaged: true, reason: 'fire [2J drill' });
     expect((await smith.cli('resume', '--reason', 'over')).code).toBe(0);
-    expect(smith.audit().slice(-2)).toMatchObject([{ event: 'kill_switch_engaged' }, { event: 'kill_switch_lifted', reason: 'over' }]);
+    expect(smith.audit().slice(-2)).toMatchObject([
+      { event: 'kill_switch_engaged' },
+      { event: 'kill_switch_lifted', reason: 'over' },
+    ]);
   });
 });

@@ -58,6 +58,11 @@ describe.skipIf(!has('prometheus'))('a real Prometheus', () => {
     async (query) => expect(await read(query)).toEqual({ status: 'up', sampledAt: frozenAt, latencyMs: null }),
   );
 
+  test('a set that one new scrape has turned degraded is dated by that scrape', async () => {
+    const sample = await read('frozen or node{n="b"}');
+    expect(sample.status === 'degraded' && sample.sampledAt).toBeGreaterThan(frozenAt);
+  });
+
   test('a series that stopped updating is stale, though Prometheus still serves it', async () => {
     const strict = { max_sample_age_seconds: 15 };
     expect(await read('frozen', {}, strict)).toMatchObject({ cause: 'stale' });

@@ -1,7 +1,7 @@
 import type { Target } from '../../domain/target.js';
 import type { Root } from '../root.js';
 import { notAList, topLevel } from './check.js';
-import { byLine, type Problem } from './problem.js';
+import { byLine, describeProblem, type Problem } from './problem.js';
 import { checkDefaults, checkRelations, readEntry } from './registry-entry.js';
 import { Unusable, type YamlFile, yamlLoader } from './yaml-file.js';
 import { isMapping } from './yaml-tree.js';
@@ -65,3 +65,9 @@ export const loadRegistry: (root: Root) => Registry = yamlLoader<Registry>({
   read: readRegistry,
   unusable: (problem) => ({ targets: [], broken: [], problems: [problem], notices: [] }),
 });
+
+/** Every problem of the registry, a line each. */
+export const describeProblems = ({ problems, broken, notices }: Registry): string[] =>
+  [...problems, ...broken.flatMap((entry) => entry.problems), ...notices.map(({ problem }) => problem)].map(
+    describeProblem,
+  );

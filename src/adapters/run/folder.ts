@@ -48,7 +48,7 @@ export class RunFolder {
   read<N extends Name>(name: N): Entries[N] | undefined {
     if (this.remembered.has(name)) return this.remembered.get(name) as Entries[N];
     const file = this.copiesOf(`${name}.json`).at(-1);
-    const value = file === undefined ? undefined : orNothing(() => readOwnJson<Entries[N]>(file));
+    const value = file === undefined ? undefined : readOwnJson<Entries[N]>(file);
     if (value !== undefined && FINAL.includes(name)) this.remembered.set(name, value);
     return value;
   }

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { discardFile, listFolder, readOwnJson, replaceFile } from '../files.js';
 import { localFolder, type Root } from '../root.js';
@@ -24,8 +24,11 @@ export function clearUnrecovered(root: Root, runId: string): void {
   discardFile(join(folderOf(root), folderName(runId)));
 }
 
+/** Another user cannot see into `.local/`, and gets an empty list. */
 export const listUnrecovered = (root: Root): Unrecovered[] =>
-  listFolder(folderOf(root)).flatMap((name) => readOwnJson<Unrecovered>(join(folderOf(root), name)) ?? []);
+  (existsSync(folderOf(root)) ? listFolder(folderOf(root)) : []).flatMap(
+    (name) => readOwnJson<Unrecovered>(join(folderOf(root), name)) ?? [],
+  );
 
 /** Removes the private files of old runs, apart from those that may still need a restore. */
 export function pruneRunFolders(root: Root): void {

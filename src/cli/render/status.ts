@@ -1,7 +1,8 @@
 import { placeOf } from '../../domain/audit.js';
 import { cardFacts } from '../../domain/summary.js';
+import type { TargetCard } from '../../domain/target.js';
 import { iso } from '../../domain/text.js';
-import type { LastRun, ListedTarget, Listing, Status } from '../../run/overview.js';
+import type { LastRun, Listing, Status } from '../../run/overview.js';
 import { cloneStatusLines } from './clone-status.js';
 import { type Cell, fields, paint, screen, table, verdictCell, warning } from './screen.js';
 
@@ -62,7 +63,7 @@ export function statusScreen(status: Status): string {
   );
 }
 
-const fullCard = (target: ListedTarget): string[] =>
+const fullCard = (target: TargetCard & LastRun): string[] =>
   fields([
     ...cardFacts(target),
     ['Enabled', target.enabled ? 'yes' : 'no'],
