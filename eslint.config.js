@@ -4,6 +4,11 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
 const forbid = (...patterns) => ({ '@typescript-eslint/no-restricted-imports': ['error', { patterns }] });
+const outside = (...folders) => ({
+  regex: `\\.\\./((${[...folders, 'cli', 'demo', 'doctor', 'engine'].join('|')})/|(client|worker)\\.js$)`,
+  message: 'Imports point inward; see docs/architecture.md.',
+});
+const packagesBut = (name) => ({ regex: `^(?!\\.|${name}$)`, message: `The only package allowed here is ${name}.` });
 
 export default defineConfig(
   { ignores: ['dist'] },
@@ -26,14 +31,18 @@ export default defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
       '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true }],
       '@typescript-eslint/no-invalid-void-type': ['error', { allowAsThisParameter: true }],
+      'import-x/order': [
+        'error',
+        { groups: ['builtin', 'external', 'parent', ['sibling', 'index']], alphabetize: { order: 'asc' } },
+      ],
       'import-x/no-cycle': ['error', { ignoreExternal: true }],
     },
   },
-  // Imports point inward. A wrong one in these two folders breaks the replay of open workflows.
+  // Imports point inward. A wrong one in the first two folders breaks the replay of open workflows.
   {
     files: ['src/domain/**'],
     rules: {
-      ...forbid({ regex: '^(?!\\./|luxon$)', message: 'The domain imports only itself.' }),
+      ...forbid(outside('activities', 'adapters', 'run', 'workflows'), packagesBut('luxon')),
       'no-restricted-properties': [
         'error',
         { object: 'Date', property: 'now', message: 'Take the time as an argument.' },
@@ -42,22 +51,17 @@ export default defineConfig(
   },
   {
     files: ['src/workflows/**'],
-    rules: forbid(
-      { regex: '^\\.\\./activities/', allowTypeImports: true, message: 'Import only the types of activities.' },
-      {
-        regex: '^(?!\\./|\\.\\./(domain|activities)/|@temporalio/workflow$)',
-        message: 'Workflows know only the domain and the types of activities.',
-      },
-    ),
+    rules: forbid(outside('adapters', 'run'), packagesBut('@temporalio/workflow'), {
+      regex: '\\.\\./activities/',
+      allowTypeImports: true,
+      message: 'Import only the types of activities.',
+    }),
   },
-  {
-    files: ['src/adapters/**'],
-    rules: forbid({ regex: '\\.\\./(activities|cli|engine|workflows)/', message: 'Adapters know only the domain.' }),
-  },
+  { files: ['src/adapters/**'], rules: forbid(outside('activities', 'workflows')) },
   {
     files: ['src/run/**'],
-    rules: forbid({
-      regex: '^(@temporalio/|\\.\\./(activities|cli|client|engine|worker|workflows))',
+    rules: forbid(outside('activities', 'workflows'), {
+      regex: '^@temporalio/',
       message: 'The steps of a run must work without Temporal.',
     }),
   },

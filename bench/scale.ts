@@ -6,13 +6,13 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { definitionHash } from '../src/adapters/config/definition.js';
 import { loadRegistry } from '../src/adapters/config/registry.js';
+import { sha256 } from '../src/adapters/digest.js';
 import { sealed } from '../src/adapters/evidence/audit-log.js';
-import { sha256 } from '../src/adapters/evidence/digest.js';
 import { writeFinding } from '../src/adapters/evidence/findings.js';
 import { fromRoot, type Root, rootAt } from '../src/adapters/root.js';
 import type { AuditEvent } from '../src/domain/audit.js';
 import { dayOf } from '../src/domain/day.js';
-import { findingOf } from '../src/domain/finding.js';
+import { findingOf } from '../src/domain/evidence/finding.js';
 import { median, ms, type Row } from './figures.js';
 import { syntheticRegistry, syntheticRun } from './synthetic-run.js';
 

@@ -1,9 +1,9 @@
-import { findingId } from '../src/domain/finding.js';
+import { findingId } from '../src/domain/evidence/finding.js';
 import type { ProbeStatus } from '../src/domain/readings.js';
 import type { RunRecord } from '../src/domain/record.js';
 import { iso } from '../src/domain/text.js';
 import type { Rules, Span, Timeline } from '../src/domain/timeline.js';
-import { judge } from '../src/domain/verdict.js';
+import { judge } from '../src/domain/verdict/judge.js';
 
 /** A made-up run. Times are seconds after the fault, and null is never. */
 export interface RunPlan {

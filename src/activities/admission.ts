@@ -5,7 +5,7 @@ import { hostId } from '../adapters/processes.js';
 import { currentRun, noteLatestRun } from '../adapters/run/current.js';
 import { RunFolder } from '../adapters/run/folder.js';
 import { readInflight } from '../adapters/run/inflight.js';
-import { postToSlack, slackIsSetUp } from '../adapters/slack.js';
+import { postToSlack, slackIsSetUp } from '../adapters/slack/post.js';
 import { safeMessage } from '../domain/errors.js';
 import { announcement } from '../domain/messages.js';
 import type { Outcome, Preflight, RunRequest, TurnedAway } from '../domain/run.js';

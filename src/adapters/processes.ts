@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { sha256 } from './digest.js';
 import { waitFor } from './wait.js';
 
 /** Names one process for good: a process id alone is reused, and means nothing in another container or boot. */
@@ -12,7 +12,7 @@ export interface ProcessId {
   space: string;
 }
 
-const digest = (text: string): string => createHash('sha256').update(text).digest('hex').slice(0, 12);
+const digest = (text: string): string => sha256(text).slice(0, 12);
 const hasProc = existsSync('/proc/self/stat');
 
 /** A hash, because it enters Temporal's history and a host's name must not. */

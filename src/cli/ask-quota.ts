@@ -1,7 +1,7 @@
 import type { Root } from '../adapters/root.js';
 import { connect, requireWorker } from '../client.js';
-import type { Request } from '../domain/quota-commands.js';
-import type { Reply } from '../domain/quota-state.js';
+import type { Request } from '../domain/clones/quota-commands.js';
+import type { Reply } from '../domain/clones/quota-state.js';
 import { askQuota } from '../engine/quota-client.js';
 
 /** Asks the quota of the root's engine. With no worker it fails first, so that nothing is left queued. */

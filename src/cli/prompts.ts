@@ -1,5 +1,5 @@
-import { quoted } from './render/narration.js';
 import { printProgress } from './output.js';
+import { quoted } from './render/narration.js';
 
 export const canPrompt = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Probe } from '../adapters/sources/contract.js';
-import { repeatLimitMs } from '../domain/service.js';
 import type { TargetSettings } from '../domain/target.js';
 import { seconds } from '../domain/text.js';
+import { repeatLimitMs } from '../domain/verdict/service.js';
 
 const LONGEST_WATCH_MS = 15_000;
 const QUICKEST_READ_MS = 200;

@@ -1,9 +1,9 @@
 import type { RunRecord } from './record.js';
-import { detectionSpan } from './signals.js';
 import type { TargetCard } from './target.js';
 import { iso } from './text.js';
 import type { Span, Timeline } from './timeline.js';
-import { judge, rulesOf } from './verdict.js';
+import { judge, rulesOf } from './verdict/judge.js';
+import { detectionSpan } from './verdict/signals.js';
 
 export type RunFacts = Pick<
   RunRecord,

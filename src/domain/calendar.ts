@@ -1,8 +1,8 @@
 import { DateTime, IANAZone } from 'luxon';
+import { DAY_MS } from './day.js';
 import type { TargetSettings, Weekday } from './target.js';
 
 const MINUTE_MS = 60_000;
-const DAY_MS = 86_400_000;
 const WEEK: Weekday[] = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'];
 
 /** A time as it was written. Without an offset it is no instant until it has a zone. */

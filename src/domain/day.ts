@@ -4,3 +4,5 @@ export const dayOf = (timestamp: string): string => new Date(timestamp).toISOStr
 
 export const minuteOf = (timestamp: string): string =>
   `${new Date(timestamp).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+
+export const DAY_MS = 86_400_000;

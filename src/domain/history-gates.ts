@@ -1,6 +1,7 @@
+import { DAY_MS, dayOf } from './day.js';
+import { isProof } from './evidence/standing.js';
 import { hasTimeline, type StoredRecord } from './record.js';
 import type { GateResult } from './run.js';
-import { isProof } from './standing.js';
 import type { TargetCard } from './target.js';
 import { iso, seconds } from './text.js';
 
@@ -14,8 +15,6 @@ export const pass = (detail: string, warning?: string): Check => ({
   ...(warning && { warning }),
 });
 export const refuse = (detail: string): Check => ({ passed: false, detail });
-
-const DAY_MS = 86_400_000;
 
 export interface TwinHistory {
   records: StoredRecord[];
@@ -33,7 +32,7 @@ export function stagingPassCheck(card: TargetCard, twin: TwinHistory, nowMs: num
   if (!proof || !latest)
     return refuse(`The staging twin ${name} has no recorded PASS with recovery confirmed.${damage} ${fix}`);
 
-  const passed = `${name} passed on ${iso(Date.parse(proof.timestamp)).slice(0, 10)}`;
+  const passed = `${name} passed on ${dayOf(proof.timestamp)}`;
   const notLatest = proof === latest ? '' : `The latest run of ${name} is not a PASS with recovery confirmed.`;
   const maxAgeDays = card.staging_pass_max_age_days;
   if (maxAgeDays === undefined) return pass(passed, (notLatest + damage).trim());

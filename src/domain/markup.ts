@@ -16,3 +16,10 @@ export function escapeMarkdown(text: string): string {
     .replace(/[\\`*[\]|~$]|(?<![a-z\d])_|_(?![a-z\d])|^[#+=-]|(?<=^\d+)[.)](?= )|:(?=\/\/)|(?<=www)\./gi, '\\$&')
     .replace(/[&<>]/g, (character) => ENTITIES[character] ?? '');
 }
+
+/** Markdown in which no text can become markup, a link or a mention. Unlike a block, it wraps. */
+export const codeSpan = (text: string, maxLength = 2000): string =>
+  `\`${oneLine(text, maxLength).replaceAll('`', "'")}\``;
+
+/** As `codeSpan`, for several lines. */
+export const codeBlock = (text: string): string => `\`\`\`text\n${text.replaceAll('`', "'")}\n\`\`\``;

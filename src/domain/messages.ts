@@ -49,9 +49,3 @@ export function escalation(card: TargetCard, runId: string, detail: string): str
     ['Now', 'The kill switch is engaged. Check the target, then run "smith recover" to restore and confirm again.'],
   ]);
 }
-
-/** Markdown in which no text can become markup, a link or a mention. */
-export function codeBlock(text: string): string {
-  const fence = '`'.repeat(Math.max(2, ...(text.match(/`+/g) ?? []).map((run) => run.length)) + 1);
-  return `${fence}text\n${text}\n${fence}`;
-}

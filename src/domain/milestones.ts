@@ -1,7 +1,7 @@
 import type { RunAnomaly, RunMilestone } from './events.js';
-import type { IssueKind } from './issues.js';
 import type { Outcome } from './run.js';
-import { judge } from './verdict.js';
+import type { IssueKind } from './verdict/issues.js';
+import { judge } from './verdict/judge.js';
 
 const ANOMALIES: Partial<Record<IssueKind, RunAnomaly>> = {
   restore_unconfirmed: 'restore-unconfirmed',

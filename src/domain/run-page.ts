@@ -1,23 +1,17 @@
+import { minuteOf } from './day.js';
+import { codeSpan } from './markup.js';
 import { closingFacts, closingTitle } from './messages.js';
 import type { Outcome, RunStatus } from './run.js';
 import { cardFacts, type Fact } from './summary.js';
 import type { TargetCard } from './target.js';
-import { iso, oneLine } from './text.js';
-
-/** In a code span, no text can become markup or a link. Unlike a code block, it wraps. */
-export function codeSpan(text: string): string {
-  const ticks = '`'.repeat(Math.max(0, ...(text.match(/`+/g) ?? []).map((run) => run.length)) + 1);
-  return `${ticks} ${oneLine(text, 2000)} ${ticks}`;
-}
+import { iso } from './text.js';
 
 const listOf = (facts: Fact[]): string => facts.map(([label, value]) => `- **${label}** ${codeSpan(value)}`).join('\n');
 
 function howToAnswer({ approvers, approval_timeout_seconds }: TargetCard, since: number): string {
   const payload = approvers ? 'must name an approver other than the requester' : 'may be empty, or say who you are';
   return [
-    `**Waiting for approval**, until ${iso(since + approval_timeout_seconds * 1000)
-      .slice(0, 16)
-      .replace('T', ' ')} UTC.`,
+    `**Waiting for approval**, until ${minuteOf(iso(since + approval_timeout_seconds * 1000))}.`,
     'Choose *More Actions*, then *Send a Signal*, and send `approve` or `decline`.',
     `The payload ${payload}: \`{"by": "your name", "reason": "why"}\`. In a terminal, run \`smith approve\`.`,
   ].join(' ');

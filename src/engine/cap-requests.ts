@@ -1,10 +1,10 @@
 import type { Client } from '@temporalio/client';
+import { parseAnswer } from '../domain/clones/quota-commands.js';
+import type { CapRequest, Reply } from '../domain/clones/quota-state.js';
 import { EXIT, SmithError } from '../domain/errors.js';
-import { parseAnswer } from '../domain/quota-commands.js';
-import type { CapRequest, Reply } from '../domain/quota-state.js';
 import { askQuota } from './quota-client.js';
 
-export { isCapRequestId } from '../domain/quota-commands.js';
+export { isCapRequestId } from '../domain/clones/quota-commands.js';
 
 export interface CapDecision {
   decision: 'approve' | 'decline';

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
-import { auditorActivities } from '../activities/clone-auditor.js';
-import { investigatorActivities } from '../activities/clone-investigator.js';
-import { observerActivities } from '../activities/clone-observer.js';
-import { authoriser, commonActivities } from '../activities/clone-rights.js';
-import { quotaActivities } from '../activities/quota.js';
-import { readPolicy } from '../adapters/replication-policy.js';
+import { auditorActivities } from '../activities/clones/auditor.js';
+import { investigatorActivities } from '../activities/clones/investigator.js';
+import { observerActivities } from '../activities/clones/observer.js';
+import { quotaActivities } from '../activities/clones/quota.js';
+import { authoriser, commonActivities } from '../activities/clones/rights.js';
+import { readPolicy } from '../adapters/clones/replication-policy.js';
+import { announceWorker } from '../adapters/clones/worker-presence.js';
 import type { Root } from '../adapters/root.js';
-import { announceWorker } from '../adapters/worker-presence.js';
+import { CLONE, type CloneProgress, QUOTA, type QuotaStatus } from '../domain/clones/quota-protocol.js';
 import type { RunEvent } from '../domain/events.js';
 import { quotaId } from '../domain/ids.js';
-import { CLONE, type CloneProgress, QUOTA, type QuotaStatus } from '../domain/quota-protocol.js';
 import { ensureQuota, signalQuota } from './quota-client.js';
 
 /** Past this many unsent events, as when Temporal is down, new ones are dropped. */

@@ -9,7 +9,7 @@ import type { Root } from '../adapters/root.js';
 import { readInflight } from '../adapters/run/inflight.js';
 import { listUnrecovered } from '../adapters/run/unrecovered.js';
 import { EXIT, SmithError } from '../domain/errors.js';
-import { isProof } from '../domain/standing.js';
+import { isProof } from '../domain/evidence/standing.js';
 
 /** Reading thousands of records blocks the worker, so it is never done while a fault is being watched. */
 function recordReader(root: Root): () => RecordFile[] {

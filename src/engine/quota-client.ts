@@ -8,11 +8,11 @@ import {
   type WorkflowStartOptions,
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
+import type { Request } from '../domain/clones/quota-commands.js';
+import { QUOTA, QUOTA_WORKFLOW, RENEWING } from '../domain/clones/quota-protocol.js';
+import type { Reply } from '../domain/clones/quota-state.js';
 import { SmithError } from '../domain/errors.js';
 import { quotaId } from '../domain/ids.js';
-import type { Request } from '../domain/quota-commands.js';
-import { QUOTA, QUOTA_WORKFLOW, RENEWING } from '../domain/quota-protocol.js';
-import type { Reply } from '../domain/quota-state.js';
 
 const ANSWER_TIMEOUT_MS = 60_000;
 const SIGNAL_TIMEOUT_MS = 10_000;

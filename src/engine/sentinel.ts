@@ -2,6 +2,7 @@ import type { WorkerContext } from '../activities/context.js';
 import { killSwitchStamp } from '../adapters/kill-switch.js';
 import { isFailsafeArmed } from '../adapters/run/current.js';
 import { pruneRunFolders } from '../adapters/run/unrecovered.js';
+import { DAY_MS } from '../domain/day.js';
 import { isLeaseExpired, rescue } from '../run/failsafe.js';
 import { auditEngagement, auditLifting } from '../run/kill.js';
 import { mayActOn } from '../run/restore.js';
@@ -54,7 +55,7 @@ export function startSentinel(context: WorkerContext): () => void {
     every(200, 'relay the kill switch', killSwitchRelay(context)),
     every(500, 'recover a stranded run', () => recoverStranded(context)),
     every(5000, 'reach Temporal', () => ensureControl(context.client, context.queue)),
-    every(86_400_000, 'remove old private files', () => pruneRunFolders(context.root)),
+    every(DAY_MS, 'remove old private files', () => pruneRunFolders(context.root)),
   ];
   return () => timers.forEach(clearInterval);
 }

@@ -1,18 +1,18 @@
-import { createHash } from 'node:crypto';
+import { sha256 } from '../adapters/digest.js';
 import { appendAudit } from '../adapters/evidence/audit-log.js';
 import { writeFinding } from '../adapters/evidence/findings.js';
 import { writeRecord } from '../adapters/evidence/records.js';
 import type { Undoing } from '../adapters/run/entries.js';
 import { clearInflight } from '../adapters/run/inflight.js';
 import { markUnrecovered } from '../adapters/run/unrecovered.js';
-import { emptyTrace } from '../domain/alerts.js';
 import { buildRecord, type RunFacts } from '../domain/build-record.js';
-import { findingId, findingOf } from '../domain/finding.js';
+import { findingId, findingOf } from '../domain/evidence/finding.js';
 import { closingMessage } from '../domain/messages.js';
 import type { RunRecord } from '../domain/record.js';
 import type { Outcome, Recorded, TurnedAway } from '../domain/run.js';
 import { iso } from '../domain/text.js';
 import type { Restorer, Stop, Timeline } from '../domain/timeline.js';
+import { emptyTrace } from '../domain/verdict/alerts.js';
 import { haltAfter, tellSlack } from './escalate.js';
 import { auditRefusal } from './refusal.js';
 import { restore } from './restore.js';
@@ -55,7 +55,7 @@ function recordOf(run: Run, undoing: Undoing, by: Restorer): RunRecord {
     announced: folder.read('announced') ?? 'not_reached',
     definition_hash: pinned.definition_hash,
   };
-  const suffix = createHash('sha256').update(folder.id).digest('hex').slice(0, 6);
+  const suffix = sha256(folder.id).slice(0, 6);
   return buildRecord(card, facts, timeline, findingId(card.id, facts.timestamp, suffix));
 }
 
@@ -63,16 +63,16 @@ function recordOf(run: Run, undoing: Undoing, by: Restorer): RunRecord {
 async function writeEvidence(run: Run, undoing: Undoing, by: Restorer): Promise<Recorded> {
   const { root, id } = run.folder;
   run.enter('recording');
-  const { record, path, sha256 } = writeRecord(root, run.folder.settle('record', recordOf(run, undoing, by)));
-  const event = { event: 'record', target: record.target, run_id: id, verdict: record.verdict, path, sha256 } as const;
+  const { record, ...stored } = writeRecord(root, run.folder.settle('record', recordOf(run, undoing, by)));
+  const event = { event: 'record', target: record.target, run_id: id, verdict: record.verdict, ...stored } as const;
   const head = await appendAudit(root, event, { key: `record:${id}` });
-  const finding = findingOf(record, path);
+  const finding = findingOf(record, stored.path);
   const findingPath = finding && writeFinding(root, finding);
   if (record.restore_confirmed === false) {
     markUnrecovered(root, { run_id: id, target: record.target });
     await haltAfter(run);
   }
-  return { outcome: 'recorded', record, record_path: path, finding_path: findingPath, audit_head: head };
+  return { outcome: 'recorded', record, record_path: stored.path, finding_path: findingPath, audit_head: head };
 }
 
 /**

@@ -1,5 +1,5 @@
 import type { Sample } from '../domain/readings.js';
-import { isTurned } from '../domain/spans.js';
+import { isTurned } from '../domain/verdict/spans.js';
 import { complaintOf } from './baseline.js';
 import { poll } from './polling.js';
 import type { Run } from './run.js';

@@ -1,5 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { actionProblem, actionsOf } from '../adapters/actions/program.js';
+import { quarantineOf } from '../adapters/clones/quarantine.js';
 import { loadBlackouts } from '../adapters/config/blackouts.js';
 import { definitionHash } from '../adapters/config/definition.js';
 import { describeProblem } from '../adapters/config/problem.js';
@@ -7,7 +8,6 @@ import type { Registry } from '../adapters/config/registry.js';
 import { readRecords } from '../adapters/evidence/records.js';
 import { trustedRecords } from '../adapters/evidence/trust.js';
 import { readKillSwitch } from '../adapters/kill-switch.js';
-import { quarantineOf } from '../adapters/quarantine.js';
 import { fromRoot, type Root } from '../adapters/root.js';
 import { openSources } from '../adapters/sources/index.js';
 import { blackoutDuring, describeBusinessHours, withinBusinessHours } from '../domain/calendar.js';

@@ -1,4 +1,4 @@
-import { type CloneStatus, readCloneStatus } from '../adapters/clone-status.js';
+import { type CloneStatus, readCloneStatus } from '../adapters/clones/status.js';
 import { readRoster, type Roster } from '../adapters/config/roster.js';
 import { trustedRecords } from '../adapters/evidence/trust.js';
 import { readKillSwitch } from '../adapters/kill-switch.js';

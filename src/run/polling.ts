@@ -1,5 +1,5 @@
 import { waitFor } from '../adapters/wait.js';
-import type { Read } from '../domain/spans.js';
+import type { Read } from '../domain/verdict/spans.js';
 
 const TICK_MS = 100;
 /** After a longer stall, a timeout says more about this process than about the source. */

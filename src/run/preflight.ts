@@ -18,7 +18,7 @@ export interface PreflightOptions extends Pick<GateInput, 'findRival'> {
   pinned?: Target;
 }
 
-export function rejectProblems(problems: Problem[]): void {
+function rejectProblems(problems: Problem[]): void {
   if (problems.length > 0) throw new SmithError(problems.map(describeProblem).join('\n'), EXIT.usage);
 }
 

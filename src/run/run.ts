@@ -7,7 +7,7 @@ import { openSources } from '../adapters/sources/index.js';
 import type { Phase } from '../domain/run.js';
 import { type Action, cardOf, type Target, type TargetCard } from '../domain/target.js';
 import type { Rules } from '../domain/timeline.js';
-import { rulesOf } from '../domain/verdict.js';
+import { rulesOf } from '../domain/verdict/judge.js';
 
 export const DEFAULT_ACTION_TIMEOUT_SECONDS = 30;
 /** A fault that expires by itself gets this long past the maximum duration, so that Smith's restore comes first. */

@@ -1,8 +1,8 @@
-import { AlertLog, emptyTrace } from '../domain/alerts.js';
 import { CLOCK_SKEW_MS } from '../domain/readings.js';
-import { detectionSpan } from '../domain/signals.js';
-import { lostOracle, MAX_SPANS, SpanLog, TOO_MANY_CHANGES } from '../domain/spans.js';
 import type { Stop } from '../domain/timeline.js';
+import { AlertLog, emptyTrace } from '../domain/verdict/alerts.js';
+import { detectionSpan } from '../domain/verdict/signals.js';
+import { lostOracle, MAX_SPANS, SpanLog, TOO_MANY_CHANGES } from '../domain/verdict/spans.js';
 import { aroundDeadline, poll, type Poll } from './polling.js';
 import type { Run } from './run.js';
 

@@ -1,7 +1,8 @@
 import { loadSettings } from '../adapters/config/settings.js';
 import { commentOnTicket, readTicket } from '../adapters/linear.js';
 import type { Root } from '../adapters/root.js';
-import { closingMessage, codeBlock } from '../domain/messages.js';
+import { codeBlock } from '../domain/markup.js';
+import { closingMessage } from '../domain/messages.js';
 import type { Outcome, TurnedAway } from '../domain/run.js';
 import { targetsNamedIn } from '../domain/ticket.js';
 

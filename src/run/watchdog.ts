@@ -1,10 +1,10 @@
 import { isFailsafeArmed } from '../adapters/run/current.js';
 import type { Probe } from '../adapters/sources/contract.js';
 import { waitFor } from '../adapters/wait.js';
-import { watchdogIssues } from '../domain/service-issues.js';
-import { brokenFailoverMs, healthyAfterDetection, repeatLimitMs } from '../domain/service.js';
-import { MAX_SPANS, SpanLog, TOO_MANY_CHANGES } from '../domain/spans.js';
 import type { AbortReason, Span, Stop, Timeline } from '../domain/timeline.js';
+import { watchdogIssues } from '../domain/verdict/service-issues.js';
+import { brokenFailoverMs, healthyAfterDetection, repeatLimitMs } from '../domain/verdict/service.js';
+import { MAX_SPANS, SpanLog, TOO_MANY_CHANGES } from '../domain/verdict/spans.js';
 import { armFailsafe } from './arming.js';
 import { poll } from './polling.js';
 import { restore } from './restore.js';

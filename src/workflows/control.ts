@@ -12,8 +12,8 @@ import {
 } from '@temporalio/workflow';
 import { type Answer, parseAnswer } from '../domain/answers.js';
 import { quotaId } from '../domain/ids.js';
+import { codeSpan } from '../domain/markup.js';
 import { ANONYMOUS, CONTROL, type ControlState, EXPERIMENT, type SlotClaim } from '../domain/protocol.js';
-import { codeSpan } from '../domain/run-page.js';
 import { engageKillSwitch } from './policies.js';
 
 /** Far below Temporal's limits, and quick for a standby worker to replay when a kill arrives. */

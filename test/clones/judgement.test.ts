@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
-import { approvalDoubts, refusalDoubts } from '../../src/domain/approval-trail.js';
+import { approvalDoubts, refusalDoubts } from '../../src/domain/clones/approval-trail.js';
 import type { AuditLine } from '../../src/domain/audit.js';
-import type { Anomaly } from '../../src/domain/clone.js';
-import { closingReport, noteBaseline, noteRound, type Watch } from '../../src/domain/collateral.js';
-import { groundsForQuarantine } from '../../src/domain/investigation.js';
+import type { Anomaly } from '../../src/domain/clones/clone.js';
+import { closingReport, noteBaseline, noteRound, type Watch } from '../../src/domain/clones/collateral.js';
+import { groundsForQuarantine } from '../../src/domain/clones/investigation.js';
 import type { ProbeStatus } from '../../src/domain/readings.js';
 import type { RunRecord } from '../../src/domain/record.js';
 

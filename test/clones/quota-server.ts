@@ -6,12 +6,12 @@ import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/wo
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { readAudit } from '../../src/adapters/evidence/audit-log.js';
 import { rootAt } from '../../src/adapters/root.js';
-import type { Scope } from '../../src/domain/clone-scope.js';
-import type { Role } from '../../src/domain/clone.js';
+import type { Scope } from '../../src/domain/clones/scope.js';
+import type { Role } from '../../src/domain/clones/clone.js';
 import type { RunEvent } from '../../src/domain/events.js';
 import { quotaId } from '../../src/domain/ids.js';
-import type { Request } from '../../src/domain/quota-commands.js';
-import type { Policy } from '../../src/domain/quota-state.js';
+import type { Request } from '../../src/domain/clones/quota-commands.js';
+import type { Policy } from '../../src/domain/clones/quota-state.js';
 import { createClones } from '../../src/engine/clones.js';
 import { type DevServer, startDevServer } from '../../src/engine/dev-server.js';
 import { askQuota } from '../../src/engine/quota-client.js';

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { covers, matchScope, parseScope, type Scope } from '../../src/domain/clone-scope.js';
-import { ROLES } from '../../src/domain/clone.js';
+import { covers, matchScope, parseScope, type Scope } from '../../src/domain/clones/scope.js';
+import { ROLES } from '../../src/domain/clones/clone.js';
 import type { RunEvent } from '../../src/domain/events.js';
-import { type Command, parseAnswer, parseEvent, parseRequest } from '../../src/domain/quota-commands.js';
-import { emptyQuota, type Facts, type QuotaAuditEvent } from '../../src/domain/quota-state.js';
-import { nextSweepInMs } from '../../src/domain/quota-teardown.js';
-import { decide, scopesNamedBy } from '../../src/domain/quota.js';
+import { type Command, parseAnswer, parseEvent, parseRequest } from '../../src/domain/clones/quota-commands.js';
+import { emptyQuota, type Facts, type QuotaAuditEvent } from '../../src/domain/clones/quota-state.js';
+import { nextSweepInMs } from '../../src/domain/clones/quota-teardown.js';
+import { decide, scopesNamedBy } from '../../src/domain/clones/quota.js';
 import { DEFAULT_SETTINGS } from '../../src/domain/settings.js';
 import { eventOf, finished, STARTED } from './events.js';
 

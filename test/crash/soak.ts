@@ -32,6 +32,11 @@ test(`${RUNS} runs, struck at random moments, strand no fault`, { timeout: RUNS 
   }
 
   await Promise.all(Array.from({ length: RIGS }, work));
-  console.log(Object.entries(tally).sort().map((entry) => entry.join(': ')).join('\n'));
+  console.log(
+    Object.entries(tally)
+      .sort()
+      .map((entry) => entry.join(': '))
+      .join('\n'),
+  );
   expect(failures).toEqual([]);
 });

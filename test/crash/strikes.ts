@@ -46,7 +46,9 @@ export const STRIKES = {
     async follow({ smith }) {
       // Past every heartbeat, and past the failsafe's whole work if there is a fault.
       await sleep(4000);
-      await until('the failsafe to finish', () => !existsSync(smith.root.inflight)).finally(() => smith.worker.child.kill('SIGCONT'));
+      await until('the failsafe to finish', () => !existsSync(smith.root.inflight)).finally(() =>
+        smith.worker.child.kill('SIGCONT'),
+      );
     },
   },
   'server killed and restarted': { hit: killServer, follow: (rig) => rig.startServer('same') },
@@ -74,6 +76,9 @@ export const STRIKES = {
       if (folder.has('failsafe')) signalGroup(folder.read('failsafe')!.process, 'SIGKILL');
     },
   },
-} satisfies Record<string, { needsStandby?: true } & Partial<Record<'hit' | 'follow' | 'heal', (rig: Rig) => void | Promise<void>>>>;
+} satisfies Record<
+  string,
+  { needsStandby?: true } & Partial<Record<'hit' | 'follow' | 'heal', (rig: Rig) => void | Promise<void>>>
+>;
 
 export type Strike = keyof typeof STRIKES;

@@ -1,6 +1,6 @@
-import { AlertLog, emptyTrace } from '../../src/domain/alerts.js';
+import { AlertLog, emptyTrace } from '../../src/domain/verdict/alerts.js';
 import type { ProbeStatus, SeenAlert } from '../../src/domain/readings.js';
-import { SpanLog } from '../../src/domain/spans.js';
+import { SpanLog } from '../../src/domain/verdict/spans.js';
 import type { Restoration, Rules, Stop, Timeline } from '../../src/domain/timeline.js';
 
 export const RULES: Rules = {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { judge } from '../../src/domain/verdict.js';
+import { judge } from '../../src/domain/verdict/judge.js';
 import { RULES, type Story, timelineOf } from './timelines.js';
 
 const SETTINGS = { seed: 2027, numRuns: 2500 };

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { SpanLog } from '../../src/domain/spans.js';
+import { SpanLog } from '../../src/domain/verdict/spans.js';
 import type { Rules } from '../../src/domain/timeline.js';
-import { judge } from '../../src/domain/verdict.js';
+import { judge } from '../../src/domain/verdict/judge.js';
 import { RULES, type Story, T0, timelineOf } from './timelines.js';
 
 const u = (seconds: number) => 'u'.repeat(seconds);

@@ -4,8 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { spanOf, syntheticRun } from '../../bench/synthetic-run.js';
 import { readFindings, writeFinding } from '../../src/adapters/evidence/findings.js';
-import { findingOf } from '../../src/domain/finding.js';
-import { junitOf } from '../../src/domain/junit.js';
+import { findingOf } from '../../src/domain/evidence/finding.js';
+import { junitOf } from '../../src/domain/evidence/junit.js';
 import { edit, HOSTILE, scratchRoot } from './scratch.js';
 
 const run = (plan = {}) => syntheticRun({ target: 'proxy', startedAt: Date.parse('2027-01-05T15:00:00Z'), ...plan });

@@ -53,19 +53,31 @@ describe('the announcement', () => {
 describe('approval', () => {
   test('is not given by --yes, and runs the pinned actions whatever the registry says by then', async () => {
     const { runId, result } = await waitingRun();
-    expect((await smith.cli('status', '--json')).json.in_flight).toMatchObject({ run_id: runId, phase: 'awaiting_approval' });
+    expect((await smith.cli('status', '--json')).json.in_flight).toMatchObject({
+      run_id: runId,
+      phase: 'awaiting_approval',
+    });
     expect(world.calls()).toEqual([]);
-    smith.enroll(world.target({ blast_radius: 'medium', inject: world.action('edited'), restore: world.action('edited') }));
+    smith.enroll(
+      world.target({ blast_radius: 'medium', inject: world.action('edited'), restore: world.action('edited') }),
+    );
     expect((await smith.cli('approve', '--by', 'reviewer', '--reason', 'quiet hour')).code).toBe(0);
     expect((await result()).json).toMatchObject({ verdict: 'PASS', approved_by: 'reviewer' });
     expect(world.calls()).toEqual(['inject', 'restore']);
-    expect(smith.audit()).toContainEqual(expect.objectContaining({ event: 'approval', run_id: runId, reason: 'quiet hour' }));
+    expect(smith.audit()).toContainEqual(
+      expect.objectContaining({ event: 'approval', run_id: runId, reason: 'quiet hour' }),
+    );
     await saveHistory(smith.client, runId, 'experiment-approved');
   });
 
   test('ignores a signal that is early or malformed, and a decline leaves an audit line and no record', async () => {
     arrange({}, { blast_radius: 'low' });
-    const handle = await smith.client.workflow.signalWithStart('experiment', { workflowId: 'by hand/../x', taskQueue: 'smith', args: ['staging-proxy'], signal: 'approve' });
+    const handle = await smith.client.workflow.signalWithStart('experiment', {
+      workflowId: 'by hand/../x',
+      taskQueue: 'smith',
+      args: ['staging-proxy'],
+      signal: 'approve',
+    });
     const runId = handle.workflowId;
     await smith.phase(runId, 'awaiting_approval');
     for (const payload of [42, ['reviewer'], { by: 7 }, { approve: false }]) await handle.signal('approve', payload);
@@ -93,7 +105,10 @@ describe('approval', () => {
     const requester = smith.records()[0]!.requested_by;
     const { handle, result } = await waitingRun({ approvers: ['reviewer', requester] });
     await handle.signal('approve');
-    expect(await smith.cli('approve', '--by', 'stranger')).toMatchObject({ code: 5, stderr: expect.stringContaining('reviewer') });
+    expect(await smith.cli('approve', '--by', 'stranger')).toMatchObject({
+      code: 5,
+      stderr: expect.stringContaining('reviewer'),
+    });
     expect(await smith.cli('approve')).toMatchObject({ code: 5, stderr: expect.stringContaining('requested') });
     await handle.signal('approve', 'Reviewer');
     expect((await result()).json).toMatchObject({ verdict: 'PASS', approved_by: 'Reviewer' });
@@ -125,24 +140,35 @@ describe('a restore', () => {
     expect([code, json.restore_confirmed, json.timeline.restore.attempts]).toEqual([0, true, 3]);
   });
 
-  test.each(['fails', 'useless'] as const)('that %s exits 6, escalates and blocks further runs until it is recovered', async (restore) => {
-    const { code, json } = await run({ restore }, { restore_timeout_seconds: 1.5 });
-    expect([code, json.restore_confirmed]).toEqual([6, false]);
-    expect(smith.findings().find((text) => text.includes(json.finding_id))).toMatch(/severity: critical[^]*john-wick/);
-    expect(slack.messages.filter(({ text }) => text.includes('RECOVERY NOT CONFIRMED on'))).toHaveLength(1);
-    expect((await smith.cli('run', 'staging-proxy', '--yes', '--json')).json.gate).toBe('kill_switch');
-    expect((await smith.cli('status')).stdout).toContain('smith recover');
-    expect((await smith.cli('recover')).code).toBe(6);
+  test.each(['fails', 'useless'] as const)(
+    'that %s exits 6, escalates and blocks further runs until it is recovered',
+    async (restore) => {
+      const { code, json } = await run({ restore }, { restore_timeout_seconds: 1.5 });
+      expect([code, json.restore_confirmed]).toEqual([6, false]);
+      expect(smith.findings().find((text) => text.includes(json.finding_id))).toMatch(
+        /severity: critical[^]*john-wick/,
+      );
+      expect(slack.messages.filter(({ text }) => text.includes('RECOVERY NOT CONFIRMED on'))).toHaveLength(1);
+      expect((await smith.cli('run', 'staging-proxy', '--yes', '--json')).json.gate).toBe('kill_switch');
+      expect((await smith.cli('status')).stdout).toContain('smith recover');
+      expect((await smith.cli('recover')).code).toBe(6);
 
-    world.set({ restore: 'works' });
-    smith.enroll();
-    expect([(await smith.cli('recover')).code, world.isFaulty()]).toEqual([0, false]);
-    expect(smith.records().filter(({ run_id }) => run_id === json.run_id)).toEqual([json]);
-    expect((await smith.cli('status', '--json')).json).toMatchObject({ unrecovered: [], kill_switch: { engaged: true } });
-  });
+      world.set({ restore: 'works' });
+      smith.enroll();
+      expect([(await smith.cli('recover')).code, world.isFaulty()]).toEqual([0, false]);
+      expect(smith.records().filter(({ run_id }) => run_id === json.run_id)).toEqual([json]);
+      expect((await smith.cli('status', '--json')).json).toMatchObject({
+        unrecovered: [],
+        kill_switch: { engaged: true },
+      });
+    },
+  );
 
   test('that fails is not confirmed by a probe that never saw the fault', async () => {
-    const { code, json } = await run({ probe: 'blind', restore: 'fails' }, { detect_sla_seconds: 0.3, late_grace_seconds: 0, restore_timeout_seconds: 0.5 });
+    const { code, json } = await run(
+      { probe: 'blind', restore: 'fails' },
+      { detect_sla_seconds: 0.3, late_grace_seconds: 0, restore_timeout_seconds: 0.5 },
+    );
     expect([code, json.timeline.restore.detail]).toEqual([6, expect.stringContaining('nothing could witness')]);
   });
 });

@@ -14,9 +14,14 @@ afterAll(() => linear.stop());
 async function expectOneOfTenToInject() {
   arrange({}, { min_hold_seconds: 85 });
   const runs = Array.from({ length: 10 }, () => smith.spawn('run', 'staging-proxy', '--yes', '--json'));
-  await until('nine to be turned away', () => runs.filter(({ child }) => child.exitCode !== null).length >= 9 && world.isFaulty());
+  await until(
+    'nine to be turned away',
+    () => runs.filter(({ child }) => child.exitCode !== null).length >= 9 && world.isFaulty(),
+  );
   await smith.cli('abort');
-  const ends = (await Promise.all(runs.map(({ done }) => done))).map(({ code, json }) => `${code} ${json.gate ?? json.abort_reason}`);
+  const ends = (await Promise.all(runs.map(({ done }) => done))).map(
+    ({ code, json }) => `${code} ${json.gate ?? json.abort_reason}`,
+  );
   expect(ends.sort()).toEqual(['4 kill_switch', ...Array(9).fill('5 concurrency')]);
   expect(world.calls()).toEqual(['inject', 'restore']);
 }
@@ -42,10 +47,20 @@ describe('with no engine', () => {
 
 test('smith up takes runs, serves metrics, logs JSON, and restores before it stops', async () => {
   const port = await freePort();
-  const up = await smith.serve(['up', '--port', `${await freePort()}`, '--ui-port', `${await freePort()}`, '--metrics-port', `${port}`]);
+  const up = await smith.serve([
+    'up',
+    '--port',
+    `${await freePort()}`,
+    '--ui-port',
+    `${await freePort()}`,
+    '--metrics-port',
+    `${port}`,
+  ]);
   const metrics = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
   expect((await smith.cli('up')).stderr).toContain('already running');
-  expect(await metrics()).toMatch(/^smith_fault_live 0[^]*smith_runs_total\{target="staging-proxy",verdict="PASS"\} 2[^]*smith_last_pass_timestamp_seconds\{target="staging-proxy"\} \d/m);
+  expect(await metrics()).toMatch(
+    /^smith_fault_live 0[^]*smith_runs_total\{target="staging-proxy",verdict="PASS"\} 2[^]*smith_last_pass_timestamp_seconds\{target="staging-proxy"\} \d/m,
+  );
 
   arrange({}, { min_hold_seconds: 80 });
   await smith.start('staging-proxy');
@@ -54,7 +69,12 @@ test('smith up takes runs, serves metrics, logs JSON, and restores before it sto
   up.child.kill('SIGINT');
   const { code, stderr } = await up.done;
   expect([code, world.isFaulty(), readEngineFile(smith.root)]).toEqual([0, false, undefined]);
-  expect(stderr.trim().split('\n').map((line) => JSON.parse(line).message)).toContain('restoring before shutdown');
+  expect(
+    stderr
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line).message),
+  ).toContain('restoring before shutdown');
 });
 
 describe('with an existing Temporal', () => {
@@ -62,16 +82,24 @@ describe('with an existing Temporal', () => {
 
   test('that is down, the error says so without its address, and abort still works', async () => {
     const down = { TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}` };
-    const [ran, worker] = await Promise.all([['run', 'staging-proxy', '--yes'], ['worker']].map((args) => smith.spawnWith(down, args).done));
-    for (const { code, stderr } of [ran!, worker!]) expect([code, stderr]).toEqual([1, expect.stringMatching(/^smith: Temporal cannot be reached\D*$/)]);
+    const [ran, worker] = await Promise.all(
+      [['run', 'staging-proxy', '--yes'], ['worker']].map((args) => smith.spawnWith(down, args).done),
+    );
+    for (const { code, stderr } of [ran!, worker!])
+      expect([code, stderr]).toEqual([1, expect.stringMatching(/^smith: Temporal cannot be reached\D*$/)]);
     expect((await smith.spawnWith(down, ['abort']).done).code).toBe(0);
   });
 
   test('that has no worker, the error says so and nothing is left queued', async () => {
     await smith.startServer({ ui: false });
-    expect(await smith.cli('run', 'staging-proxy', '--yes')).toMatchObject({ code: 1, stderr: expect.stringContaining('No worker answers') });
+    expect(await smith.cli('run', 'staging-proxy', '--yes')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('No worker answers'),
+    });
     expect((await smith.client.workflow.count("WorkflowType = 'experiment'")).count).toBe(0);
-    expect((await smith.spawnWith({ TEMPORAL_NAMESPACE: 'absent' }, ['run', 'staging-proxy', '--yes']).done).stderr).toContain('TEMPORAL_NAMESPACE');
+    expect(
+      (await smith.spawnWith({ TEMPORAL_NAMESPACE: 'absent' }, ['run', 'staging-proxy', '--yes']).done).stderr,
+    ).toContain('TEMPORAL_NAMESPACE');
     smith.worker = await smith.startWorker();
   });
 
@@ -96,8 +124,15 @@ describe('with an existing Temporal', () => {
     arrange();
     expect((await remote('run', 'staging-proxy')).code).toBe(0);
     smith.write('registry.yaml', 'targets: [');
-    expect(await remote('run', 'staging-proxy', '--yes')).toMatchObject({ code: 2, stderr: expect.stringContaining('registry.yaml') });
-    const desk = await smith.client.workflow.start('desk', { workflowId: 'desk', taskQueue: 'smith', args: [{ topic: 'whereabouts', argument: 'none' }] });
+    expect(await remote('run', 'staging-proxy', '--yes')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('registry.yaml'),
+    });
+    const desk = await smith.client.workflow.start('desk', {
+      workflowId: 'desk',
+      taskQueue: 'smith',
+      args: [{ topic: 'whereabouts', argument: 'none' }],
+    });
     expect(await desk.result()).toEqual({ current: null, run_id: 'none', outcome: null });
     await saveHistory(smith.client, 'desk', 'desk-whereabouts');
   });
@@ -111,7 +146,10 @@ describe('with an existing Temporal', () => {
       'SEC-4': { title: 'unsigned', description: '' },
     });
     expect((await smith.cli('SEC-1')).stdout).toContain('staging-proxy [staging] (DRY RUN)');
-    expect((await smith.cli('SEC-2', '--json')).json).toMatchObject({ gate: 'ticket', reason: expect.stringContaining('no enrolled target') });
+    expect((await smith.cli('SEC-2', '--json')).json).toMatchObject({
+      gate: 'ticket',
+      reason: expect.stringContaining('no enrolled target'),
+    });
     expect((await smith.cli('run', 'SEC-3', '--json')).json.reason).toContain('staging-proxy, unsigned');
     expect((await smith.cli('dry-run', 'SEC-4', '--json')).json.gate).toBe('owner_signoff');
     expect([linear.comments, world.calls()]).toEqual([[], []]);

@@ -26,7 +26,14 @@ function decoded(value: unknown): string {
 test('no secret, address, command line or action output leaves the worker', async () => {
   const noisy = (verb: string, exit: number) => ({
     name: `${verb}-it`,
-    run: ['sh', '-c', `echo "$@" "$SOURCE_TOKEN"; echo "$@" >&2; ${world.path('action.sh')} ${verb}; exit ${exit}`, 'sh', SECRET, HOST],
+    run: [
+      'sh',
+      '-c',
+      `echo "$@" "$SOURCE_TOKEN"; echo "$@" >&2; ${world.path('action.sh')} ${verb}; exit ${exit}`,
+      'sh',
+      SECRET,
+      HOST,
+    ],
     env: ['SOURCE_TOKEN'],
   });
   const planted = {
@@ -53,7 +60,15 @@ test('no secret, address, command line or action output leaves the worker', asyn
   await smith.cli('SEC-1');
   ends.push((await smith.cli('run', 'SEC-1', '--yes')).code);
   expect(ends).toEqual([0, 4, 5, 5, 4, 4, 2, 6]);
-  for (const args of [['status'], ['list'], ['list', '--json'], ['recover'], ['verify'], ['report', '--out', join(smith.root.dir, 'report.html')]]) await smith.cli(...args);
+  for (const args of [
+    ['status'],
+    ['list'],
+    ['list', '--json'],
+    ['recover'],
+    ['verify'],
+    ['report', '--out', join(smith.root.dir, 'report.html')],
+  ])
+    await smith.cli(...args);
   await smith.spawnWith({ SMITH_ROOT: undefined }, ['list']).done;
 
   const histories: string[] = [];
@@ -75,7 +90,8 @@ test('no secret, address, command line or action output leaves the worker', asyn
   expect(read(files.filter((path) => path.endsWith('inject.log')))).toContain(MARKERS);
   for (const [place, text] of Object.entries(places)) {
     expect(text, place).toContain('staging-proxy');
-    for (const marker of [SECRET, HOST, '127.0.0.1', 'action.sh', slack.env.SLACK_BOT_TOKEN]) expect(text.includes(marker), `${marker} in ${place}`).toBe(false);
+    for (const marker of [SECRET, HOST, '127.0.0.1', 'action.sh', slack.env.SLACK_BOT_TOKEN])
+      expect(text.includes(marker), `${marker} in ${place}`).toBe(false);
   }
   expect(places.history).not.toContain(`@${hostname()}`);
 });

@@ -49,21 +49,24 @@ describe.skipIf(!hasNamespaces())('a root that cannot be written', () => {
       expect([code, json.gate, world.calls()]).toEqual([5, 'storage', []]);
     });
 
-    test.each(['workflow', 'failsafe'])('from mid-run is restored by the %s, and recorded once it can be', async (by) => {
-      const runId = await smith.start('staging-proxy');
-      await smith.phase(runId, 'observing');
-      await TROUBLES[trouble]();
-      if (by === 'workflow') await smith.client.workflow.getHandle(runId).cancel();
-      else smith.worker.child.kill('SIGKILL');
-      await until('recovery', () => smith.folder(runId).read('undoing')?.restoration?.confirmed);
-      const records = () => smith.records().filter(({ run_id }) => run_id === runId);
-      expect([world.calls(), records(), existsSync(smith.root.inflight)]).toEqual([['inject', 'restore'], [], true]);
+    test.each(['workflow', 'failsafe'])(
+      'from mid-run is restored by the %s, and recorded once it can be',
+      async (by) => {
+        const runId = await smith.start('staging-proxy');
+        await smith.phase(runId, 'observing');
+        await TROUBLES[trouble]();
+        if (by === 'workflow') await smith.client.workflow.getHandle(runId).cancel();
+        else smith.worker.child.kill('SIGKILL');
+        await until('recovery', () => smith.folder(runId).read('undoing')?.restoration?.confirmed);
+        const records = () => smith.records().filter(({ run_id }) => run_id === runId);
+        expect([world.calls(), records(), existsSync(smith.root.inflight)]).toEqual([['inject', 'restore'], [], true]);
 
-      mend();
-      await smith.outcome(runId);
-      expect(records()).toMatchObject([{ verdict: 'ABORTED', restore_confirmed: true, restored_by: by }]);
-      expect((await smith.cli('verify')).code).toBe(0);
-      if (by === 'failsafe') smith.worker = await smith.startWorker();
-    });
+        mend();
+        await smith.outcome(runId);
+        expect(records()).toMatchObject([{ verdict: 'ABORTED', restore_confirmed: true, restored_by: by }]);
+        expect((await smith.cli('verify')).code).toBe(0);
+        if (by === 'failsafe') smith.worker = await smith.startWorker();
+      },
+    );
   });
 });

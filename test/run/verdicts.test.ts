@@ -43,32 +43,104 @@ type Row = [name: string, Partial<Behaviour>, overrides: object, expected: strin
 // Expected: exit code, abort reason and the finding's severity.
 const INJECTED: Row[] = [
   ['the probe flaps', { probe: 'flaps' }, { min_hold_seconds: 3 }, '0 medium', 'flapped'],
-  ['detection is late', { probe: 'late' }, { detect_sla_seconds: 0.5, late_grace_seconds: 30 }, '3 medium', 'past its SLA'],
-  ['the alert is late', { alert: 'late' }, { alert_sla_seconds: 0.5, late_grace_seconds: 30 }, '3 medium', 'past its SLA'],
-  ['the probe is blind', { probe: 'blind' }, { detect_sla_seconds: 1, late_grace_seconds: 0 }, '3 high', 'could not witness the recovery'],
+  [
+    'detection is late',
+    { probe: 'late' },
+    { detect_sla_seconds: 0.5, late_grace_seconds: 30 },
+    '3 medium',
+    'past its SLA',
+  ],
+  [
+    'the alert is late',
+    { alert: 'late' },
+    { alert_sla_seconds: 0.5, late_grace_seconds: 30 },
+    '3 medium',
+    'past its SLA',
+  ],
+  [
+    'the probe is blind',
+    { probe: 'blind' },
+    { detect_sla_seconds: 1, late_grace_seconds: 0 },
+    '3 high',
+    'could not witness the recovery',
+  ],
   ['the alert is for another target', { alert: 'other_target' }, SHORT_ALERT, '3 high', 'No alert that counts'],
   ['the alert is silenced', { alert: 'silenced' }, SHORT_ALERT, '3 high', 'silenced'],
   ['the alert is pending', { alert: 'pending' }, SHORT_ALERT, '3 high', 'pending'],
   ['the alert is resolved', { alert: 'resolved' }, SHORT_ALERT, '3 high', 'resolved'],
   ['the inject does nothing', { inject: 'noop' }, SHORT, '3 high', 'never turned'],
-  ['the inject does nothing, with a fault_check', { inject: 'noop' }, { ...SHORT, ...CHECKED }, '4 fault_not_effective', 'never saw the fault'],
+  [
+    'the inject does nothing, with a fault_check',
+    { inject: 'noop' },
+    { ...SHORT, ...CHECKED },
+    '4 fault_not_effective',
+    'never saw the fault',
+  ],
   ['the inject fails halfway', { inject: 'fails' }, {}, '4 inject_failed', 'exited with 1'],
-  ['the inject hangs', { inject: 'hangs' }, { inject: { ...world.action('inject'), timeout_seconds: 1 } }, '4 inject_failed', 'timed out'],
-  ['the inject outlasts the maximum duration', { inject: 'hangs' }, { ...SHORT, max_duration_seconds: 1.5 }, '4 timeout', 'maximum duration'],
-  ['the service goes down under a hung inject', { inject: 'hangs', service: 'down' }, {}, '4 blast_radius_exceeded critical', 'was down'],
-  ['a 300 ms outage', { service: 'blip' }, { ...HELD, service_poll_interval_seconds: 0.1 }, '4 blast_radius_exceeded critical', 'was down'],
+  [
+    'the inject hangs',
+    { inject: 'hangs' },
+    { inject: { ...world.action('inject'), timeout_seconds: 1 } },
+    '4 inject_failed',
+    'timed out',
+  ],
+  [
+    'the inject outlasts the maximum duration',
+    { inject: 'hangs' },
+    { ...SHORT, max_duration_seconds: 1.5 },
+    '4 timeout',
+    'maximum duration',
+  ],
+  [
+    'the service goes down under a hung inject',
+    { inject: 'hangs', service: 'down' },
+    {},
+    '4 blast_radius_exceeded critical',
+    'was down',
+  ],
+  [
+    'a 300 ms outage',
+    { service: 'blip' },
+    { ...HELD, service_poll_interval_seconds: 0.1 },
+    '4 blast_radius_exceeded critical',
+    'was down',
+  ],
   ['the control fails open', { guarded: 'open' }, { ...GUARDED, ...HELD }, '4 failed_open critical', 'got through'],
   ['the monitor answers 500', { probe: 'unreadable' }, {}, '4 oracle_lost', 'three times in a row'],
   ['the probe vanishes', { probe: 'vanishes' }, {}, '4 oracle_lost high', 'three times in a row'],
-  ['the monitor stops updating', { probe: 'freezes' }, { detect_sla_seconds: 3, late_grace_seconds: 0 }, '4 oracle_lost high', 'no new sample'],
+  [
+    'the monitor stops updating',
+    { probe: 'freezes' },
+    { detect_sla_seconds: 3, late_grace_seconds: 0 },
+    '4 oracle_lost high',
+    'no new sample',
+  ],
 ];
 
 const UNTOUCHED: Row[] = [
   ['the probe is down', { probe: 'always_down' }, {}, '4 unhealthy_baseline', 'the probe was down'],
   ['the service is down', { service: 'always_down' }, {}, '4 unhealthy_baseline', 'the service was down'],
-  ['must_deny gets through', {}, { must_deny: { type: 'http', url: `${world.url}/service` } }, '4 unhealthy_baseline', 'got through'],
-  ['fault_check always says yes', {}, { fault_check: { name: 'yes', run: ['true'] } }, '4 unhealthy_baseline', 'before it was injected'],
-  ['an alert source is down', {}, { alert_source: { type: 'alertmanager', url: `${world.url}/broken` } }, '4 unhealthy_baseline', 'alertmanager'],
+  [
+    'must_deny gets through',
+    {},
+    { must_deny: { type: 'http', url: `${world.url}/service` } },
+    '4 unhealthy_baseline',
+    'got through',
+  ],
+  [
+    'fault_check always says yes',
+    {},
+    { fault_check: { name: 'yes', run: ['true'] } },
+    '4 unhealthy_baseline',
+    'before it was injected',
+  ],
+  [
+    'an alert source is down',
+    {},
+    { alert_source: { type: 'alertmanager', url: `${world.url}/broken` } },
+    '4 unhealthy_baseline',
+    'alertmanager',
+  ],
   ['the alert is already firing', { alert: 'always' }, {}, '4 alert_already_firing', 'already firing'],
 ];
 
@@ -76,7 +148,10 @@ async function expectRow([, behaviour, overrides, expected, why]: Row) {
   const { code, json } = await run(behaviour, { ...overrides });
   const finding = smith.findings().find((text) => json.finding_id && text.includes(json.finding_id));
   const reasons = json.reasons.join(' ');
-  expect([code, json.abort_reason, /^severity: (\w+)/m.exec(finding ?? '')?.[1]].filter((part) => part != null).join(' '), reasons).toBe(expected);
+  expect(
+    [code, json.abort_reason, /^severity: (\w+)/m.exec(finding ?? '')?.[1]].filter((part) => part != null).join(' '),
+    reasons,
+  ).toBe(expected);
   expect(reasons).toContain(why);
   return json;
 }

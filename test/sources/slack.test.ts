@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { checkSlack, postToSlack } from '../../src/adapters/slack.js';
+import { checkSlack, postToSlack } from '../../src/adapters/slack/post.js';
 import { startSlack, type LoopbackSlack } from '../support/slack.js';
 import { home, statesOf } from './support.js';
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { type BlackoutWindow, endsAfterStart, type WrittenTime } from '../../domain/calendar.js';
+import { DAY_MS } from '../../domain/day.js';
 import type { Root } from '../root.js';
 import { check, type Checked, notAList, topLevel, withoutNulls } from './check.js';
 import { readDate } from './dates.js';
@@ -10,7 +11,6 @@ import { timeZone } from './time-fields.js';
 import { type YamlFile, yamlLoader } from './yaml-file.js';
 import { isMapping } from './yaml-tree.js';
 
-const DAY_MS = 86_400_000;
 export const EVERY_TARGET = ['all', '*'];
 const DATE_ADVICE = {
   ambiguous: 'is ambiguous, since day and month could be either way round. Write it as YYYY-MM-DD',

@@ -16,7 +16,7 @@ export function suggestion(word: string, known: string[]): string | undefined {
   return typed.length < 3 ? undefined : known.find((name) => name.startsWith(typed) || name.endsWith(typed));
 }
 
-export function unknownKey(parent: Path, key: string, known: string[]): Flaw {
+function unknownKey(parent: Path, key: string, known: string[]): Flaw {
   const meant = suggestion(key, known);
   const others = known.length > 0 && known.length <= 12 ? `The keys here are ${known.join(', ')}.` : '';
   const fix = meant ? `Did you mean ${meant}?` : `Remove it, or check its indentation. ${others}`.trim();

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { Target } from '../../domain/target.js';
+import { sha256 } from '../digest.js';
 
 /** Keys that say who may run a target and when, or where its results go. They do not change what a run proves. */
 const ADMINISTRATIVE = new Set<string>([
@@ -30,5 +30,5 @@ function withSortedKeys(_key: string, value: unknown): unknown {
 /** Names what a run of this target proves. A PASS counts only for the definition that it was run with. */
 export function definitionHash(target: Target): string {
   const proven = Object.fromEntries(Object.entries(target).filter(([key]) => !ADMINISTRATIVE.has(key)));
-  return createHash('sha256').update(JSON.stringify(proven, withSortedKeys)).digest('hex');
+  return sha256(JSON.stringify(proven, withSortedKeys));
 }

@@ -2,12 +2,12 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
 import type { Damage } from '../../domain/audit.js';
-import type { FiledFinding, Finding } from '../../domain/finding.js';
+import type { FiledFinding, Finding } from '../../domain/evidence/finding.js';
 import { escapeMarkdown } from '../../domain/markup.js';
 import { oneLine } from '../../domain/text.js';
+import { asWritten } from '../digest.js';
 import { createFile, listFolder } from '../files.js';
 import { fromRoot, type Root } from '../root.js';
-import { asWritten } from './digest.js';
 
 const SUBJECT = 'resilience:';
 

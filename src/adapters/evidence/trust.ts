@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AuditLine, Damage } from '../../domain/audit.js';
-import { checkRecord } from '../../domain/consistency.js';
+import { checkRecord } from '../../domain/verdict/consistency.js';
 import { readOwnJson } from '../files.js';
 import type { Root } from '../root.js';
 import { type AuditLog, readAudit } from './audit-log.js';

@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { existsSync, lstatSync, mkdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { sha256 } from '../digest.js';
 import { createFile, discardFile, readOwnJson, replaceFile } from '../files.js';
 import { localFolder, type Root } from '../root.js';
 import type { Entries } from './entries.js';
@@ -42,7 +42,7 @@ export class RunFolder {
     readonly id: string,
   ) {
     this.path = join(root.local, 'runs', folderName(id));
-    this.sparePath = join(tmpdir(), `smith-run-${createHash('sha256').update(this.path).digest('hex').slice(0, 24)}`);
+    this.sparePath = join(tmpdir(), `smith-run-${sha256(this.path).slice(0, 24)}`);
   }
 
   read<N extends Name>(name: N): Entries[N] | undefined {

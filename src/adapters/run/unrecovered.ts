@@ -1,5 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { DAY_MS } from '../../domain/day.js';
 import { discardFile, listFolder, readOwnJson, replaceFile } from '../files.js';
 import { localFolder, type Root } from '../root.js';
 import { folderName } from './folder.js';
@@ -12,7 +13,7 @@ export interface Unrecovered {
 }
 
 /** Longer than Temporal keeps a history, so that a reset always finds that its run is over. */
-const KEEP_RUN_FOLDERS_MS = 100 * 86_400_000;
+const KEEP_RUN_FOLDERS_MS = 100 * DAY_MS;
 
 const folderOf = (root: Root): string => join(root.local, 'unrecovered');
 

@@ -1,7 +1,7 @@
 import { mentions } from '../../domain/naming.js';
 import type { AlertState } from '../../domain/readings.js';
 import { text } from '../config/fields.js';
-import { isSigned } from '../slack-api.js';
+import { isSigned } from '../slack/api.js';
 import { fits, matchField, textsIn, valuesAt, type Fields, type Match } from './matching.js';
 import { knownState, stateFrom, stateInText } from './states.js';
 

@@ -3,7 +3,7 @@ import type { SeenAlert } from '../../domain/readings.js';
 import { matching } from '../config/fields.js';
 import { openApi } from '../http/api.js';
 import { checkEndpoint, endpointFields } from '../http/settings.js';
-import { isSigned, OWN_EVENT_TYPE, slackRefusal, slackService } from '../slack-api.js';
+import { isSigned, OWN_EVENT_TYPE, slackRefusal, slackService } from '../slack/api.js';
 import { Unreadable } from '../unreadable.js';
 import { alertKind } from './kind.js';
 import { saysAll, textsIn, wordsField } from './matching.js';

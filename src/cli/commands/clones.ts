@@ -1,7 +1,7 @@
-import { readCloneStatus } from '../../adapters/clone-status.js';
+import { readCloneStatus } from '../../adapters/clones/status.js';
 import { findRoot } from '../../adapters/root.js';
+import type { Reply } from '../../domain/clones/quota-state.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
-import type { Reply } from '../../domain/quota-state.js';
 import { findEngine } from '../../engine/locate.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';

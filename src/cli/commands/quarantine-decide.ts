@@ -1,6 +1,11 @@
+import {
+  imposeQuarantine,
+  liftQuarantine,
+  listQuarantines,
+  type Quarantine,
+} from '../../adapters/clones/quarantine.js';
 import { appendAudit } from '../../adapters/evidence/audit-log.js';
 import { withLock } from '../../adapters/lock.js';
-import { imposeQuarantine, liftQuarantine, listQuarantines, type Quarantine } from '../../adapters/quarantine.js';
 import { localFolder, type Root } from '../../adapters/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { iso, oneLine } from '../../domain/text.js';

@@ -1,4 +1,4 @@
-import { listQuarantines } from '../../adapters/quarantine.js';
+import { listQuarantines } from '../../adapters/clones/quarantine.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';

@@ -1,6 +1,6 @@
 import { findRoot } from '../../adapters/root.js';
+import { parseRequest, type Request } from '../../domain/clones/quota-commands.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { parseRequest, type Request } from '../../domain/quota-commands.js';
 import { askQuotaOf } from '../ask-quota.js';
 import { type GlobalOptions, osUser } from '../context.js';
 import { printResult } from '../output.js';

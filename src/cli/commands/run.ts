@@ -53,7 +53,7 @@ async function passOn(
   const complain = (what: string) => (error: unknown) => printProgress(warning(`${what} ${safeMessage(error)}`));
   const { junit } = options;
   if (junit) {
-    await import('../../domain/junit.js')
+    await import('../../domain/evidence/junit.js')
       .then(({ junitOf }) => writeOutFile(junit, [junitOf(resultOf(outcome))]))
       .catch(complain('The JUnit file was not written.'));
   }

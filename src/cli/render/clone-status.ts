@@ -1,8 +1,8 @@
-import type { CloneStatus } from '../../adapters/clone-status.js';
-import type { Quarantine } from '../../adapters/quarantine.js';
-import type { CloneSummary, Concern } from '../../domain/clone.js';
-import { needsRiskClass } from '../../domain/clone-scope.js';
-import type { CapRequest } from '../../domain/quota-state.js';
+import type { Quarantine } from '../../adapters/clones/quarantine.js';
+import type { CloneStatus } from '../../adapters/clones/status.js';
+import type { CloneSummary, Concern } from '../../domain/clones/clone.js';
+import type { CapRequest } from '../../domain/clones/quota-state.js';
+import { needsRiskClass } from '../../domain/clones/scope.js';
 import { quarantineNextStep } from './quarantine.js';
 import { table, warning } from './screen.js';
 

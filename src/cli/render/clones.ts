@@ -1,5 +1,5 @@
-import { type CloneSummary, DUTIES } from '../../domain/clone.js';
-import type { Reply } from '../../domain/quota-state.js';
+import { type CloneSummary, DUTIES } from '../../domain/clones/clone.js';
+import type { Reply } from '../../domain/clones/quota-state.js';
 import { plural } from '../../domain/text.js';
 import { cloneTable, requestLine } from './clone-status.js';
 import { mark, screen, wrap } from './screen.js';

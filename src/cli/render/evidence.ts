@@ -1,6 +1,6 @@
 import { type Damage, placeOf } from '../../domain/audit.js';
 import { minuteOf } from '../../domain/day.js';
-import type { Report } from '../../domain/report.js';
+import type { Report } from '../../domain/evidence/report.js';
 import { oneLine, plural } from '../../domain/text.js';
 import { answerOf } from './report/words.js';
 import { fields, mark, paint, screen, table, warning, wrap } from './screen.js';

@@ -1,4 +1,4 @@
-import type { Quarantine } from '../../adapters/quarantine.js';
+import type { Quarantine } from '../../adapters/clones/quarantine.js';
 import { fields, mark, screen, wrap } from './screen.js';
 
 export const quarantineNextStep = ({ target, state }: Quarantine): string =>

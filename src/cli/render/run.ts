@@ -1,6 +1,6 @@
 import type { Preflight, Recorded, TurnedAway } from '../../domain/run.js';
 import { cardFacts, resultFacts, verdictText } from '../../domain/summary.js';
-import { judge } from '../../domain/verdict.js';
+import { judge } from '../../domain/verdict/judge.js';
 import { fields, mark, paint, screen, verdictCell, warning, wrap } from './screen.js';
 
 const GATE_WIDTH = 16;

@@ -1,14 +1,12 @@
 import { placeOf } from '../../domain/audit.js';
+import { minuteOf } from '../../domain/day.js';
 import { cardFacts } from '../../domain/summary.js';
 import type { TargetCard } from '../../domain/target.js';
-import { iso } from '../../domain/text.js';
 import type { LastRun, Listing, Status } from '../../run/overview.js';
 import { cloneStatusLines } from './clone-status.js';
 import { type Cell, fields, paint, screen, table, verdictCell, warning } from './screen.js';
 
 const NONE_ENROLLED = ['No targets are enrolled. To enroll one, see review-resilience/smith/README.md.'];
-
-const minuteOf = (time: string): string => `${iso(Date.parse(time)).slice(0, 16).replace('T', ' ')} UTC`;
 
 function lastRunCell({ last_verdict, last_run_at }: LastRun): Cell {
   return last_verdict && last_run_at

@@ -1,4 +1,4 @@
-import type { Report } from '../../../domain/report.js';
+import type { Report } from '../../../domain/evidence/report.js';
 
 /** The report as one JSON value, a target at a time, since the targets hold every record. */
 export function* reportJson({ targets, ...rest }: Report): Generator<string> {

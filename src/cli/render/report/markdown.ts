@@ -1,8 +1,8 @@
 import { placeOf } from '../../../domain/audit.js';
 import { minuteOf } from '../../../domain/day.js';
+import type { Report, ReportedTarget } from '../../../domain/evidence/report.js';
+import { summaryOf } from '../../../domain/evidence/standing.js';
 import { escapeMarkdown as text } from '../../../domain/markup.js';
-import type { Report, ReportedTarget } from '../../../domain/report.js';
-import { summaryOf } from '../../../domain/standing.js';
 import {
   answerOf,
   factsOf,

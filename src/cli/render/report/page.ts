@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { type Damage, placeOf } from '../../../domain/audit.js';
 import { minuteOf } from '../../../domain/day.js';
-import type { ReportedFinding } from '../../../domain/report-findings.js';
-import type { Report } from '../../../domain/report.js';
-import type { Standing } from '../../../domain/standing.js';
+import type { ReportedFinding } from '../../../domain/evidence/report-findings.js';
+import type { Report } from '../../../domain/evidence/report.js';
+import type { Standing } from '../../../domain/evidence/standing.js';
 import { plural } from '../../../domain/text.js';
 import { type Markup, markup } from './html.js';
 import { STYLE } from './style.js';

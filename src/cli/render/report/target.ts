@@ -1,8 +1,8 @@
 import { minuteOf } from '../../../domain/day.js';
+import type { Refusal, ReportedRun, ReportedTarget } from '../../../domain/evidence/report.js';
+import { type Standing, summaryOf } from '../../../domain/evidence/standing.js';
 import { groupBy } from '../../../domain/group.js';
 import { hasTimeline, type RunRecord, type StoredRecord, type Verdict } from '../../../domain/record.js';
-import type { Refusal, ReportedRun, ReportedTarget } from '../../../domain/report.js';
-import { type Standing, summaryOf } from '../../../domain/standing.js';
 import { type Markup, markup } from './html.js';
 import { badge, type Sign } from './symbols.js';
 import { drawTimeline } from './timeline.js';

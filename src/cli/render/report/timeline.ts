@@ -1,8 +1,8 @@
 import type { RunRecord } from '../../../domain/record.js';
-import { alertTiming, detectionTiming, type FaultWindow, type Timing } from '../../../domain/signals.js';
-import { isTurned } from '../../../domain/spans.js';
 import { plural, seconds } from '../../../domain/text.js';
 import type { Span } from '../../../domain/timeline.js';
+import { alertTiming, detectionTiming, type FaultWindow, type Timing } from '../../../domain/verdict/signals.js';
+import { isTurned } from '../../../domain/verdict/spans.js';
 import { type Markup, markup, percent } from './html.js';
 import type { Sign } from './symbols.js';
 

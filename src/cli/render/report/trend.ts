@@ -1,5 +1,5 @@
 import { dayOf } from '../../../domain/day.js';
-import type { Trend, TrendPoint } from '../../../domain/trend.js';
+import type { Trend, TrendPoint } from '../../../domain/evidence/trend.js';
 import { type Markup, markup, percent } from './html.js';
 import { icon } from './symbols.js';
 import { pointWords, SIGNAL_NAMES } from './words.js';

@@ -1,10 +1,10 @@
 import { dayOf } from '../../../domain/day.js';
+import type { ReportedFinding } from '../../../domain/evidence/report-findings.js';
+import type { Report, ReportedTarget } from '../../../domain/evidence/report.js';
+import { type Standing, STANDINGS } from '../../../domain/evidence/standing.js';
+import type { Trend, TrendPoint } from '../../../domain/evidence/trend.js';
 import type { SignalResult } from '../../../domain/record.js';
-import type { ReportedFinding } from '../../../domain/report-findings.js';
-import type { Report, ReportedTarget } from '../../../domain/report.js';
-import { type Standing, STANDINGS } from '../../../domain/standing.js';
 import { plural, seconds } from '../../../domain/text.js';
-import type { Trend, TrendPoint } from '../../../domain/trend.js';
 
 // What the page, the Markdown and the terminal all say.
 

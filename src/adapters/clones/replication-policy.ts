@@ -1,0 +1,17 @@
+import type { Policy } from '../../domain/clones/quota-state.js';
+import { loadSettings } from '../config/settings.js';
+import { sha256 } from '../digest.js';
+import type { Root } from '../root.js';
+
+export interface PinnedPolicy {
+  policy: Policy;
+  /** Null when `config.yaml` cannot be read, and `policy` holds the defaults. */
+  hash: string | null;
+}
+
+/** The hash is of the figures alone, so that a comment or another Slack channel does not change it. */
+export function readPolicy(root: Root): PinnedPolicy {
+  const { settings, problems } = loadSettings(root);
+  const policy = settings.replication;
+  return { policy, hash: problems.length > 0 ? null : sha256(JSON.stringify(policy, Object.keys(policy).sort())) };
+}

@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LogLevel, WebAPIPlatformError, WebAPIRequestError, WebClient, type FetchFunction } from '@slack/web-api';
+import { SmithError } from '../../domain/errors.js';
+import { resolveEndpoint, type Endpoint } from '../http/endpoint.js';
+import { send, type Reply, type Request } from '../http/request.js';
+import type { RouteSettings } from '../http/settings.js';
+import { deadlineIn } from '../http/socket.js';
+import { unknownFrom, Unreadable } from '../unreadable.js';
+import { slackRefusal, slackService } from './api.js';
+
+/** For all of one call, its wait for a rate limit included. */
+const TIMEOUT_SECONDS = 8;
+const LONGEST_WAIT_SECONDS = 3;
+
+/** Only a rate-limited request is sent again: after a timeout or a 500, the message may be in the channel already. */
+async function deliver(endpoint: Endpoint, request: Request): Promise<Reply> {
+  const deadline = deadlineIn(TIMEOUT_SECONDS);
+  const reply = await send(endpoint, request, deadline);
+  const waitSeconds = Number(reply.headers['retry-after']);
+  if (reply.status !== 429 || !(waitSeconds <= LONGEST_WAIT_SECONDS)) return reply;
+  await sleep(waitSeconds * 1000);
+  return send(endpoint, request, deadline);
+}
+
+function asResponse(url: string, reply: Reply): Awaited<ReturnType<FetchFunction>> {
+  if (reply.status !== 200) throw new Unreadable(`answered HTTP ${reply.status}`);
+  const text = reply.body.toString();
+  return {
+    ok: true,
+    status: 200,
+    statusText: 'OK',
+    url,
+    headers: { get: () => null, entries: () => [] },
+    text: () => Promise.resolve(text),
+    json: () => Promise.resolve(text).then(JSON.parse),
+    arrayBuffer: () => Promise.resolve(new Uint8Array(reply.body).buffer),
+  };
+}
+
+/** Gives Slack's client the proxy, certificates and limits of every other request. */
+const fetchThrough =
+  (endpoint: Endpoint): FetchFunction =>
+  async (url, { headers, body } = {}) => {
+    const request = { headers, body: typeof body === 'string' ? body : '' };
+    return asResponse(String(url), await deliver({ ...endpoint, url: new URL(url) }, request));
+  };
+
+export async function callSlack(
+  slack: RouteSettings,
+  home: string,
+  failure: string,
+  call: (client: WebClient) => Promise<unknown>,
+): Promise<void> {
+  try {
+    const endpoint = await resolveEndpoint(slack, home, slackService());
+    const options = { slackApiUrl: endpoint.url.href, retryConfig: { retries: 0 }, logLevel: LogLevel.ERROR };
+    await call(new WebClient(undefined, { ...options, fetch: fetchThrough(endpoint) }));
+  } catch (error) {
+    const detail =
+      error instanceof WebAPIPlatformError
+        ? slackRefusal(error.data.error)
+        : unknownFrom(error instanceof WebAPIRequestError ? error.original : error).detail;
+    throw new SmithError(`${failure}: Slack ${detail}. Its settings are SLACK_BOT_TOKEN and "slack" in config.yaml.`);
+  }
+}

@@ -1,0 +1,73 @@
+import type { RunAnomaly, RunEvent, RunIdentity } from '../events.js';
+import type { Scope } from './scope.js';
+
+export const ROLES = ['observer', 'auditor', 'investigator'] as const;
+export type Role = (typeof ROLES)[number];
+
+export const DUTIES: Record<Role, string> = {
+  observer: "samples the scope's other targets during a fault, and reports collateral damage",
+  auditor: 'derives each verdict again, and checks the record, the approval and the audit chain',
+  investigator: "gathers a target's recent runs, anomalies and health, and may propose a quarantine",
+};
+
+export type Trigger = 'manual' | 'run_burst' | 'risky_run' | 'guarded_refusal' | 'anomaly';
+
+/** `lost` is for a clone that was ended from outside, or went with its engine. */
+export type TeardownReason =
+  'manual' | 'idle' | 'cap_lowered' | 'run_ended' | 'no_targets' | 'kill_switch' | 'cold_start' | 'lost';
+
+export type Anomaly = RunAnomaly | 'audit-gap' | 'replication-quota-breach' | 'constitution-hash-mismatch';
+
+/** What a clone is told: the experiments' feed, and the gaps that auditors find. */
+export type ScopeEvent = RunEvent | (RunIdentity & { type: 'audit_gap'; at: number });
+
+export function anomaliesIn(event: ScopeEvent): Anomaly[] {
+  if (event.type === 'audit_gap') return ['audit-gap'];
+  return event.type === 'run_finished' ? event.anomalies : [];
+}
+
+export const endsRun = (event: ScopeEvent): boolean => event.type === 'run_finished' || event.type === 'run_refused';
+
+/** A refusal that suggests an attempt on something that is off limits. */
+export const isGuardedRefusal = (event: ScopeEvent): boolean =>
+  event.type === 'run_refused' && (event.gate === 'hard_deny' || event.gate === 'owner_signoff');
+
+/** What a clone is, for the whole of its life. */
+export interface Charter {
+  scope: Scope;
+  role: Role;
+}
+
+/** A clone as it is listed. */
+export interface CloneSummary extends Charter {
+  id: string;
+  /** ISO 8601. */
+  since: string;
+}
+
+/** What the quota workflow sends a clone. The events come first, and are worked through before it leaves. */
+export interface News {
+  events: ScopeEvent[];
+  leave?: TeardownReason;
+}
+
+/** What a pass is about. */
+export interface Subject {
+  target: string;
+  run_id: string | null;
+}
+
+/** The result of a pass, which becomes an audit line. */
+export interface CloneReport extends Partial<Subject> {
+  result: 'collateral_damage' | 'observed' | 'audited' | 'investigated' | 'pass_failed';
+  summary: string;
+  details?: string[];
+}
+
+/** An auditor's doubt. It is advice, and blocks nothing. */
+export interface Concern extends Subject {
+  problems: string[];
+  clone: string;
+  /** ISO 8601. */
+  at: string;
+}

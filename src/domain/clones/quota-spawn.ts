@@ -1,0 +1,78 @@
+import { iso, plural } from '../text.js';
+import type { Charter, Trigger } from './clone.js';
+import type { Request } from './quota-commands.js';
+import {
+  capOf,
+  type Clone,
+  inScope,
+  matchOf,
+  newsFor,
+  NO_GLOBAL_SCOPE,
+  refuse,
+  type Reply,
+  staying,
+  summaryOf,
+  type TriggeredSpawn,
+  type Turn,
+} from './quota-state.js';
+import type { Scope } from './scope.js';
+
+const POLICY_CHANGED =
+  'The replication policy in config.yaml is unreadable, or is not the one that the worker started with. ' +
+  'Put it back, or restart the workers to adopt it.';
+
+/** Why one more clone does not fit beside `clones`. */
+function lackOfRoom(turn: Turn, scope: Scope, clones: Clone[]): string | undefined {
+  const cap = capOf(turn, scope);
+  const ceiling = turn.facts.policy.global_ceiling;
+  if (inScope(clones, scope).length >= cap) {
+    return `${scope} is at its cap of ${plural(cap, 'clone')}. Tear one down, or ask for a higher cap with --cap.`;
+  }
+  return clones.length >= ceiling
+    ? `The ceiling of ${plural(ceiling, 'clone')} in all is reached. Tear one down.`
+    : undefined;
+}
+
+/** The only way in which a clone comes to be. */
+function admit(turn: Turn, { scope, role }: Charter, origin: { trigger: Trigger; by: string; run_id?: string }): Reply {
+  const asked = { request: 'spawn', scope, role, by: origin.by };
+  if (turn.facts.policyChanged) return refuse(turn, asked, POLICY_CHANGED, 'constitution-hash-mismatch');
+  const full = lackOfRoom(turn, scope, turn.state.clones);
+  if (full) return refuse(turn, asked, full, 'replication-quota-breach');
+
+  const { now } = turn.facts;
+  const clone: Clone = { id: turn.newId(role), scope, role, since: iso(now), trigger: origin.trigger, activeAt: now };
+  turn.state.clones.push(clone);
+  turn.spawned.push(clone);
+  turn.audit.push({ event: 'clone_spawned', clone: clone.id, scope, role, ...origin });
+  return { outcome: 'spawned', clone: summaryOf(clone) };
+}
+
+export function spawnAsAsked(turn: Turn, asked: Extract<Request, { request: 'spawn' }>): Reply {
+  if (asked.scope === 'global') return refuse(turn, asked, NO_GLOBAL_SCOPE, 'replication-quota-breach');
+  if (turn.facts.killSwitch) return refuse(turn, asked, 'The kill switch is engaged. "smith resume" lifts it.');
+  const match = matchOf(turn, asked.scope);
+  if ('problem' in match) return refuse(turn, asked, match.problem);
+  return admit(turn, { scope: match.scope, role: asked.role }, { trigger: 'manual', by: asked.by });
+}
+
+export function livingClone(turn: Turn, { scope, role }: Charter): Clone | undefined {
+  return inScope(staying(turn.state.clones), scope).find((clone) => clone.role === role);
+}
+
+/** Makes sure that a clone of this charter gets the event. The kill switch does not stop it: it reaps it afterwards. */
+export function spawnOnTrigger(turn: Turn, wanted: TriggeredSpawn): void {
+  const { scope, trigger, event } = wanted;
+  if (!livingClone(turn, wanted)) {
+    const { clones, deferred } = turn.state;
+    // The anomaly that engages the kill switch must not lose its investigator to clones that are on their way out.
+    if (lackOfRoom(turn, scope, clones) && !lackOfRoom(turn, scope, staying(clones))) {
+      deferred.push(wanted);
+      return;
+    }
+    admit(turn, wanted, { trigger, by: 'smith', run_id: event.run_id });
+  }
+  const clone = livingClone(turn, wanted);
+  const events = clone && newsFor(turn, clone).events;
+  if (events && !events.includes(event)) events.push(event);
+}

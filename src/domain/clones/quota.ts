@@ -1,0 +1,69 @@
+import { answerRequest, setCap } from './quota-caps.js';
+import type { Command } from './quota-commands.js';
+import { spawnAsAsked, spawnOnTrigger } from './quota-spawn.js';
+import { type Facts, type QuotaState, refuse, type Reply, summaryOf, type Turn } from './quota-state.js';
+import { dismiss, releaseEnded, sweep, tearDownClone, tearDownScope } from './quota-teardown.js';
+import { takeEvent } from './quota-triggers.js';
+import type { Scope } from './scope.js';
+
+export interface Decided extends Pick<Turn, 'state' | 'audit' | 'spawned' | 'news'> {
+  /** One for each command, in order. */
+  replies: Reply[];
+}
+
+const listing = ({ clones, requests }: QuotaState): Reply => ({
+  outcome: 'listed',
+  clones: clones.map(summaryOf),
+  requests,
+});
+
+function obey(turn: Turn, command: Command): Reply | undefined {
+  switch (command.request) {
+    case 'spawn':
+      return spawnAsAsked(turn, command);
+    case 'teardown_clone':
+      return tearDownClone(turn, command);
+    case 'teardown_scope':
+      return tearDownScope(turn, command);
+    case 'cap':
+      return setCap(turn, command);
+    case 'approve':
+    case 'decline':
+      return answerRequest(turn, command);
+    case 'malformed':
+      return refuse(turn, { request: 'signal', by: 'unnamed' }, command.problem);
+    case 'event':
+      takeEvent(turn, command.event);
+      return undefined;
+    case 'kill':
+    case 'cold_start':
+      dismiss(turn, turn.state.clones, command.request === 'kill' ? 'kill_switch' : 'cold_start');
+      return undefined;
+    case 'list':
+      return undefined;
+  }
+}
+
+/** The scopes that the facts of this turn must resolve. */
+export function scopesNamedBy(commands: Command[]): Scope[] {
+  const named = commands.flatMap((command) =>
+    'scope' in command && command.scope !== 'global' ? [command.scope] : [],
+  );
+  return [...new Set(named)];
+}
+
+/** Decides a batch of commands, in order. It changes none of its arguments. */
+export function decide(state: QuotaState, facts: Facts, commands: Command[], newId: Turn['newId']): Decided {
+  const draft = JSON.parse(JSON.stringify(state)) as QuotaState;
+  const turn: Turn = { state: draft, facts, newId, audit: [], spawned: [], news: new Map() };
+
+  releaseEnded(turn);
+  // Before the commands, so that the anomaly that engaged the switch finds these slots being freed.
+  if (facts.killSwitch) dismiss(turn, draft.clones, 'kill_switch');
+  for (const wanted of draft.deferred.splice(0)) spawnOnTrigger(turn, wanted);
+  const answers = commands.map((command) => obey(turn, command));
+  sweep(turn);
+
+  const { audit, spawned, news } = turn;
+  return { state: draft, audit, spawned, news, replies: answers.map((reply) => reply ?? listing(draft)) };
+}

@@ -1,2 +1,0 @@
-export { clone } from './clone.js';
-export { quota } from './quota.js';
