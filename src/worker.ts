@@ -35,7 +35,7 @@ export interface SmithWorker {
   isBusy(): boolean;
   /** Lets clones finish what they were spawned for. */
   drain(): Promise<void>;
-  /** Restores a fault that this worker is watching, and then stops. */
+  /** Restores a fault that this worker is watching, and then stops. The process must exit afterwards. */
   stop(): Promise<void>;
 }
 
@@ -64,7 +64,7 @@ async function handOver(context: WorkerContext): Promise<void> {
 /** One worker on the installation's queue, and one on this host's own queue for the activities that act. */
 export async function startWorker(root: Root, engine: Engine): Promise<SmithWorker> {
   installRuntime();
-  const { client, queue, close } = await connectTo(engine);
+  const { client, queue } = await connectTo(engine);
   const clones = createClones({ root, client, queue });
   const [connection] = await Promise.all([
     NativeConnection.connect(engine.connection),
@@ -111,7 +111,6 @@ export async function startWorker(root: Root, engine: Engine): Promise<SmithWork
       stopSentinel();
       for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
       await running.catch(() => undefined);
-      await close();
     },
   };
 }

@@ -60,10 +60,10 @@ export function signalGroup(leader: ProcessId, signal: NodeJS.Signals): void {
 }
 
 /** SIGTERM comes first, because a program such as sudo passes it on to children that Smith may not signal. */
-export async function endGroup(leader: ProcessId): Promise<void> {
+export async function endGroup(leader: ProcessId, isTidy = (): boolean => true): Promise<void> {
   const hasEnded = (): boolean => stateOf(leader) !== 'running';
   signalGroup(leader, 'SIGTERM');
-  await waitFor(hasEnded, 200, 5);
+  await waitFor(() => hasEnded() && isTidy(), 200, 5);
   signalGroup(leader, 'SIGKILL');
   await waitFor(hasEnded, 500, 5);
 }

@@ -46,7 +46,7 @@ export function createProgram(): Command {
     program.commandsGroup(heading);
     for (const add of adders) add(program);
   }
-  return program;
+  return program.commandsGroup('Help:').helpCommand(true);
 }
 
 /** No command means `status`, and a ticket alone means `dry-run`. */

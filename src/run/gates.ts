@@ -127,7 +127,9 @@ export const CHECKS: Record<(typeof GATES)[number] | 'actions', (input: GateInpu
     if (!target.business_hours_only) return pass('not required');
     return withinBusinessHours(target, Date.now())
       ? pass(`inside ${describeBusinessHours(target)}`)
-      : refuse(`It is outside business hours (${describeBusinessHours(target)}). Run it when its owners are at work.`);
+      : refuse(
+          `It is outside business hours (${describeBusinessHours(target)}). Run it then, or change business_hours in the registry.`,
+        );
   },
   blackout: blackoutCheck,
   staging_pass: stagingCheck,

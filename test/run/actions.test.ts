@@ -33,8 +33,9 @@ test('an action gets only the variables that it lists, and the TTL', async () =>
   expect(Object.keys(others).filter((name) => !/^(HOME|LANG.*|LC_.*|SHLVL|_|__CF.*)$/.test(name))).toEqual([]);
 });
 
-test('a failure ends the whole group', async () => {
-  expect(await sh('sleep 100 & echo $! > child; exit 3')).toEqual({ ended: 'exited', code: 3 });
+test('a failure ends the whole group, and its last words are logged', async () => {
+  expect(await sh('sleep 100 & echo $! > child; echo no such node >&2; exit 3')).toEqual({ ended: 'exited', code: 3 });
+  expect(read('action.log')).toBe('no such node\n');
   await ended('child');
 });
 

@@ -78,8 +78,8 @@ export class Installation {
   async startServer(options: Partial<DevServerOptions> = {}) {
     this.server = await startDevServer({ program: this.env.SMITH_TEMPORAL_CLI!, ...options });
     Object.assign(this.env, { TEMPORAL_ADDRESS: this.server.address, SMITH_UI_URL: this.server.uiUrl ?? undefined });
-    await this.client?.connection.close();
-    this.client = new Client({ connection: Connection.lazy({ address: this.server.address }), identity: 'test' });
+    // A restarted server keeps its port, and so its client.
+    this.client ??= new Client({ connection: Connection.lazy({ address: this.server.address }), identity: 'test' });
   }
 
   async up(options: Partial<DevServerOptions> = {}) {

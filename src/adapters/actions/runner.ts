@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Action } from '../../domain/target.js';
@@ -17,7 +18,7 @@ import { waitFor } from '../wait.js';
  */
 const LAUNCHER = `
 if command -p mkfifo -m 600 "$2"; then
-  ( cd / && { command -p dd bs=512 count=2048 of="$1"; command -p cat; } <"$2" & )
+  ( trap '' TERM; cd / && { command -p dd bs=512 count=2048 of="$1"; command -p rm -f "$2"; command -p cat; } <"$2" & )
   exec >"$2" 2>&1
 fi
 shift 2
@@ -96,7 +97,8 @@ export async function runAction({
     result = exit ?? { ended: isUnwanted?.() ? 'stopped' : 'timed_out' };
     return result;
   } finally {
-    if (!succeeded(result)) await endGroup(leader);
+    // The pipe is removed once the log is complete, and a failure's last words are the ones that are wanted.
+    if (!succeeded(result)) await endGroup(leader, () => !existsSync(pipe));
     child.stdin.destroy();
     child.unref();
     discardFile(pipe);
