@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { liftKillSwitch } from '../../src/adapters/kill-switch.js';
 import { quotaId } from '../../src/domain/ids.js';
-import { saveHistory } from '../support/histories.js';
+import { saveHistory } from '../support/releases.js';
 import { Installation } from '../support/installation.js';
 import { until } from '../support/wait.js';
 import { registryOf } from './quota-server.js';

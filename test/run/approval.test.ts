@@ -1,5 +1,5 @@
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
-import { saveHistory } from '../support/histories.js';
+import { saveHistory } from '../support/releases.js';
 import { startSlack } from '../support/slack.js';
 import { useStage } from '../support/stage.js';
 import { until } from '../support/wait.js';

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { afterAll, describe, expect, test } from 'vitest';
 import { freePort } from '../../src/adapters/ports.js';
 import { readEngineFile } from '../../src/engine/engine-file.js';
-import { saveHistory } from '../support/histories.js';
+import { saveHistory } from '../support/releases.js';
 import { startLinear } from '../support/linear.js';
 import { useStage } from '../support/stage.js';
 import { until } from '../support/wait.js';

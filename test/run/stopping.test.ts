@@ -2,7 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { signalGroup, stateOf } from '../../src/adapters/processes.js';
 import type { Recorded } from '../../src/domain/run.js';
-import { saveHistory } from '../support/histories.js';
+import { saveHistory } from '../support/releases.js';
 import { useStage } from '../support/stage.js';
 import { until } from '../support/wait.js';
 

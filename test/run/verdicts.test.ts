@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { afterEach, describe, expect, test } from 'vitest';
-import { saveHistory } from '../support/histories.js';
+import { saveEvidence, saveHistory } from '../support/releases.js';
 import { useStage } from '../support/stage.js';
 import type { Behaviour } from '../support/world.js';
 
@@ -178,4 +178,5 @@ test('an outage inside the tolerance passes', async () => {
 
 test('every verdict above follows from its record', async () => {
   expect((await smith.cli('verify')).code).toBe(0);
+  saveEvidence(smith.root);
 });

@@ -5,7 +5,8 @@ import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../src/adapters/package-path.js';
 import * as workflows from '../../src/workflows/index.js';
-import { HISTORIES } from '../support/histories.js';
+import { Installation } from '../support/installation.js';
+import { RELEASES } from '../support/releases.js';
 
 Runtime.install({
   logger: new DefaultLogger('ERROR', () => undefined),
@@ -14,9 +15,9 @@ Runtime.install({
 
 const options = { workflowBundle: { codePath: packagePath('dist', 'workflows.js') } };
 const saved = () =>
-  readdirSync(HISTORIES, { recursive: true, encoding: 'utf8' })
-    .filter((name) => name.endsWith('.json'))
-    .map((name) => JSON.parse(readFileSync(join(HISTORIES, name), 'utf8')))
+  readdirSync(RELEASES, { recursive: true, encoding: 'utf8' })
+    .filter((name) => /histories.*\.json$/.test(name))
+    .map((name) => JSON.parse(readFileSync(join(RELEASES, name), 'utf8')))
     .map(({ workflowId, history }) => ({ workflowId, history: historyFromJSON(history) }));
 const typeOf = ({ history }: ReturnType<typeof saved>[number]) =>
   history.events![0]!.workflowExecutionStartedEventAttributes!.workflowType!.name;
@@ -39,3 +40,14 @@ test('a history whose steps differ does not replay', async () => {
   )!.activityTaskScheduledEventAttributes!.activityType!.name = 'other';
   await expect(Worker.runReplayHistory(options, history, workflowId)).rejects.toThrow(/determinism/i);
 });
+
+test.each(readdirSync(RELEASES))(
+  'the records, findings and audit log of %s still verify, and all reach the report',
+  async (release) => {
+    const smith = await Installation.create({ root: join(RELEASES, release, 'root') });
+    expect((await smith.cli('verify', '--json')).json.damage).toEqual([]);
+    const { stdout } = await smith.cli('report', '--format', 'json');
+    for (const name of [...readdirSync(smith.root.runs), ...readdirSync(smith.root.findings)])
+      expect(stdout).toContain(name.replace(/\.md$/, ''));
+  },
+);
