@@ -134,7 +134,6 @@ export class Rig {
   private async begin() {
     const latest = () => whereabouts(this.smith.root, null).run_id;
     const before = latest();
-    await until('a worker to answer', () => this.smith.client.workflow.getHandle('smith-control').query('status'));
     this.cli = this.smith.spawn('run', 'struck', '--yes', '--json');
     await until('the run to pass its gates', () => latest() !== before || this.cli.child.exitCode !== null);
     expect(latest(), this.cli.output()).not.toBe(before);
@@ -164,6 +163,8 @@ export class Rig {
       async () => !(await isRunning(client, this.runId)) && !(await isRunning(client, `${this.runId}-guard`)),
       100_000,
     );
+    // A worker waits a while between attempts to reach a server that has come back.
+    await until('a worker to answer', () => client.workflow.getHandle('smith-control').query('status'));
     await until('the command to end', () => this.cli.child.exitCode !== null || this.cli.child.signalCode !== null);
     const failsafe = this.folder.read('failsafe');
     await until('the failsafe to exit', () => !failsafe || stateOf(failsafe.process) === 'ended');

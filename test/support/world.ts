@@ -22,7 +22,7 @@ const HEALTHY: Behaviour = {
   inject: 'works',
   restore: 'works',
 };
-export const LATE_MS = 2500;
+const LATE_MS = 4000;
 
 // The fault is a file. Each action leaves a line, and a restore that meets another one leaves "overlap".
 const ACTION = `#!/bin/sh
