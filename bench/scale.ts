@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -71,7 +71,8 @@ function measure(root: Root, command: string): Cost {
     const startedAt = performance.now();
     const { status, output } = spawnSync(process.execPath, ['--import', METER, CLI, '--root', root.dir, command], {
       cwd: root.dir,
-      env: { PATH: process.env.PATH },
+      // An empty cache each time, so that `status` parses the whole registry.
+      env: { PATH: process.env.PATH, SMITH_CACHE_DIR: mkdtempSync(join(root.dir, 'cache-')) },
       stdio: ['ignore', 'ignore', 'inherit', 'pipe'],
     });
     if (status !== 0) throw new Error(`smith ${command} exited ${status}.`);
