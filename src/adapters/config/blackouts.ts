@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { type BlackoutWindow, endsAfterStart, type WrittenTime } from '../../domain/calendar.js';
 import { DAY_MS } from '../../domain/day.js';
+import { isFields } from '../../domain/json.js';
 import type { Root } from '../root.js';
 import { check, type Checked, notAList, topLevel, withoutNulls } from './check.js';
 import { readDate } from './dates.js';
@@ -9,7 +10,6 @@ import { byLine, type Problem } from './problem.js';
 import { TARGET_ID } from './target-schema.js';
 import { timeZone } from './time-fields.js';
 import { type YamlFile, yamlLoader } from './yaml-file.js';
-import { isMapping } from './yaml-tree.js';
 
 export const EVERY_TARGET = ['all', '*'];
 const DATE_ADVICE = {
@@ -49,7 +49,7 @@ const windowSchema = z.strictObject({
 });
 
 function readWindow(typed: unknown, index: number): Checked<BlackoutWindow> {
-  const checked = check(windowSchema, isMapping(typed) ? withoutNulls(typed) : typed, ['windows', index]);
+  const checked = check(windowSchema, isFields(typed) ? withoutNulls(typed) : typed, ['windows', index]);
   if (!checked.ok) return checked;
   const { targets, ...window } = checked.value;
   if (!endsAfterStart(window)) {

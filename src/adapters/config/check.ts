@@ -1,8 +1,8 @@
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
+import { isFields } from '../../domain/json.js';
 import type { Flaw, Path, Problem } from './problem.js';
 import type { YamlFile } from './yaml-file.js';
-import { isMapping } from './yaml-tree.js';
 
 const MISSING = 'This key is missing.';
 const KINDS: Record<string, string> = { object: 'keys and values', record: 'keys and values', array: 'a list' };
@@ -93,7 +93,7 @@ export const withoutNulls = (mapping: Record<string, unknown>): Record<string, u
 /** The keys at the top of a file. Those that start with `x-`, `.` or `_` are a place to define anchors. */
 export function topLevel(file: YamlFile, keys: string[]): { top: Record<string, unknown>; problems: Problem[] } {
   const value = file.value ?? {};
-  if (!isMapping(value)) {
+  if (!isFields(value)) {
     const fix = `Start it with "${keys[0]}:", and indent the rest below that.`;
     return { top: {}, problems: [file.locate({ path: [], message: 'The file does not start with a key.', fix })] };
   }

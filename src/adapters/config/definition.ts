@@ -1,3 +1,4 @@
+import { isFields } from '../../domain/json.js';
 import type { Target } from '../../domain/target.js';
 import { sha256 } from '../digest.js';
 
@@ -23,7 +24,7 @@ const ADMINISTRATIVE = new Set<string>([
 ] satisfies (keyof Target)[]);
 
 function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  if (!isFields(value)) return value;
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 

@@ -1,10 +1,10 @@
+import { isFields } from '../../domain/json.js';
 import type { Env, Target } from '../../domain/target.js';
 import { check, noValue, suggestion, withoutNulls } from './check.js';
 import type { Flaw, Path, Problem } from './problem.js';
 import { entrySchema, environment, OWN_KEYS, TARGET_ID } from './target-schema.js';
 import { contradictions, withDefaults } from './target.js';
 import type { YamlFile } from './yaml-file.js';
-import { isMapping } from './yaml-tree.js';
 
 type Mapping = Record<string, unknown>;
 
@@ -22,7 +22,7 @@ export interface EntryReading {
 }
 
 export function checkDefaults(defaults: unknown): Flaw[] {
-  if (!isMapping(defaults)) {
+  if (!isFields(defaults)) {
     return [{ path: ['defaults'], message: 'This is not keys and values.', fix: 'Write such as {timezone: UTC}.' }];
   }
   const keys = Object.keys(defaults);
@@ -49,7 +49,7 @@ function readConsent(file: YamlFile, path: Path, value: unknown): { given: boole
 
 function merge(entry: Mapping, defaults: Mapping): Mapping {
   const merged = { ...defaults, ...entry };
-  if (isMapping(entry.business_hours) && isMapping(defaults.business_hours)) {
+  if (isFields(entry.business_hours) && isFields(defaults.business_hours)) {
     merged.business_hours = { ...defaults.business_hours, ...entry.business_hours };
   }
   return withoutNulls(merged);
@@ -57,7 +57,7 @@ function merge(entry: Mapping, defaults: Mapping): Mapping {
 
 export function readEntry(file: YamlFile, index: number, entry: unknown, defaults: Mapping): EntryReading {
   const path = ['targets', index];
-  if (!isMapping(entry)) {
+  if (!isFields(entry)) {
     const flaw = { path, message: 'This entry is not keys and values.', fix: 'Start it with "- id:", or remove it.' };
     return { path, id: null, env: undefined, target: undefined, problems: [file.locate(flaw)], notices: [] };
   }

@@ -1,10 +1,10 @@
+import { isFields } from '../../domain/json.js';
 import type { Target } from '../../domain/target.js';
 import type { Root } from '../root.js';
 import { notAList, topLevel } from './check.js';
 import { byLine, describeProblem, type Problem } from './problem.js';
 import { checkDefaults, checkRelations, readEntry } from './registry-entry.js';
 import { Unusable, type YamlFile, yamlLoader } from './yaml-file.js';
-import { isMapping } from './yaml-tree.js';
 
 const MAX_TARGETS = 10_000;
 
@@ -39,7 +39,7 @@ function readRegistry(file: YamlFile): Registry {
   if (!Array.isArray(listed)) problems.push(file.locate(notAList('targets')));
   problems.push(...checkDefaults(defaults).map((flaw) => file.locate(flaw)));
 
-  const entries = typed.map((entry, index) => readEntry(file, index, entry, isMapping(defaults) ? defaults : {}));
+  const entries = typed.map((entry, index) => readEntry(file, index, entry, isFields(defaults) ? defaults : {}));
   checkRelations(file, entries);
   for (const { path, problem } of file.flaws) {
     const owner = path[0] === 'targets' && typeof path[1] === 'number' ? entries[path[1]] : undefined;

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isSecretsManager } from '../../domain/hard-deny.js';
+import { isFields } from '../../domain/json.js';
 import { listFolder } from '../files.js';
 import { fromRoot, type Root } from '../root.js';
 import { EVERY_TARGET, loadBlackouts } from './blackouts.js';
@@ -10,7 +11,6 @@ import { loadRegistry, type Registry } from './registry.js';
 import { loadSettings } from './settings.js';
 import { TARGET_ID } from './target-schema.js';
 import { yamlLoader } from './yaml-file.js';
-import { isMapping } from './yaml-tree.js';
 
 export interface Validation {
   targets: number;
@@ -26,9 +26,9 @@ function inspect(root: Root, path: string, list: string, flawsIn: Inspection): P
     path: () => path,
     unusable: () => [],
     read(file) {
-      const entries = isMapping(file.value) ? file.value[list] : [];
+      const entries = isFields(file.value) ? file.value[list] : [];
       return (Array.isArray(entries) ? entries : []).flatMap((entry, index) =>
-        (isMapping(entry) ? flawsIn(entry) : []).map((flaw) =>
+        (isFields(entry) ? flawsIn(entry) : []).map((flaw) =>
           file.locate({ ...flaw, path: [list, index, ...flaw.path] }),
         ),
       );

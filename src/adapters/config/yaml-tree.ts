@@ -1,4 +1,5 @@
 import { type Alias, isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
+import { isFields } from '../../domain/json.js';
 import type { Flaw, Path } from './problem.js';
 
 /** Far above 10,000 full targets, and far below what an alias bomb expands to. */
@@ -21,9 +22,6 @@ export interface Tree {
 export type PlacedFlaw = Flaw & { offset: number };
 
 export class TooComplex extends Error {}
-
-export const isMapping = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /** A number or boolean only where it prints as it was typed, so that `007`, `1.10` and `True` reach a program intact. */
 function valueOf(typed: string): unknown {
@@ -112,7 +110,7 @@ export class TreeBuilder {
       else children.set(key, child);
     }
     for (const source of merged) {
-      if (isMapping(source.value))
+      if (isFields(source.value))
         source.children?.forEach((child, key) => children.set(key, children.get(key) ?? child));
       else this.flag([...path, '<<'], source.offset, 'Only keys and values can be merged.', 'Write <<: *anchor.');
     }

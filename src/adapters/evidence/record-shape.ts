@@ -1,3 +1,4 @@
+import { isFields } from '../../domain/json.js';
 import type { BaseRecord, StoredRecord } from '../../domain/record.js';
 
 // Checked by hand, since loading a schema library would double the time that `smith status` takes.
@@ -27,13 +28,10 @@ const listOf =
     return index < 0 ? undefined : `[${index}]${shape(value[index])}`;
   };
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 function objectOf(fields: Record<string, Shape>): Shape {
   const entries = Object.entries(fields);
   return (value) => {
-    if (!isObject(value)) return '';
+    if (!isFields(value)) return '';
     const wrong = entries.find(([name, shape]) => shape(value[name]) !== undefined);
     return wrong && `.${wrong[0]}${wrong[1](value[wrong[0]])}`;
   };
@@ -137,7 +135,7 @@ function fillOmissions(record: BaseRecord): void {
 /** The record that a file's JSON holds, or a sentence on why it holds none. */
 export function recordFrom(value: unknown): StoredRecord | string {
   if (value === undefined) return 'The file is not valid JSON.';
-  if (!isObject(value)) return 'The file holds no run record.';
+  if (!isFields(value)) return 'The file holds no run record.';
   if ((value.schema_version ?? 1) !== 1) return 'Its schema_version is not 1. A newer Smith may be able to read it.';
   const wrong = BASE(value) ?? ('timeline' in value ? FULL(value) : undefined);
   if (wrong) return `The field ${wrong.slice(1)} is missing or has a wrong value.`;

@@ -1,8 +1,9 @@
+import type { Fields } from '../../domain/json.js';
 import { mentions } from '../../domain/naming.js';
 import type { AlertState } from '../../domain/readings.js';
 import { text } from '../config/fields.js';
 import { isSigned } from '../slack/api.js';
-import { fits, matchField, textsIn, valuesAt, type Fields, type Match } from './matching.js';
+import { fits, matchField, textsIn, valuesAt, type Match } from './matching.js';
 import { knownState, stateFrom, stateInText } from './states.js';
 
 // How a document found by a SIEM's search is read as an alert.

@@ -1,11 +1,7 @@
 import * as z from 'zod';
+import { type Fields, isFields } from '../../domain/json.js';
 import { mentions } from '../../domain/naming.js';
 import { oneOrMore, text } from '../config/fields.js';
-
-export type Fields = Record<string, unknown>;
-
-export const isFields = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 const isScalar = (value: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof value);
 

@@ -1,10 +1,11 @@
 import * as z from 'zod';
+import { type Fields, isFields } from '../../domain/json.js';
 import type { AlertState, SeenAlert } from '../../domain/readings.js';
 import type { Target } from '../../domain/target.js';
 import { Unreadable } from '../unreadable.js';
 import { commandFields } from './command.js';
 import { alertKind } from './kind.js';
-import { fits, isFields, matchField, type Fields, type Match } from './matching.js';
+import { fits, matchField, type Match } from './matching.js';
 import { field, requireFields, word } from './snapshot-json.js';
 import { readSnapshot, snapshotFromCommand, type Snapshot } from './snapshot-source.js';
 import { stateFrom } from './states.js';

@@ -1,6 +1,6 @@
+import { isFields } from '../../domain/json.js';
 import { Unreadable } from '../unreadable.js';
 import type { Context, KnownSample } from './kind.js';
-import { isFields } from './matching.js';
 import { field, requireFields, word } from './snapshot-json.js';
 import { readSnapshot } from './snapshot-source.js';
 import { timeFrom } from './times.js';

@@ -1,3 +1,4 @@
+import { type Fields, isFields } from '../json.js';
 import { oneLine } from '../text.js';
 import { type Role, ROLES, type ScopeEvent } from './clone.js';
 import { parseScope, type Scope, SCOPE_FORMS } from './scope.js';
@@ -33,11 +34,7 @@ export type Command =
 
 // Anyone who can reach Temporal can send any JSON, so these take nothing on trust and never throw.
 
-type Fields = Record<string, unknown>;
-
 const malformed = (problem: string): Malformed => ({ request: 'malformed', problem });
-const isFields = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 const textOf = (value: unknown): string | null => (typeof value === 'string' && oneLine(value, 300)) || null;
 const choiceOf = <T extends string>(choices: readonly T[], value: unknown): T | undefined =>
   choices.find((choice) => choice === textOf(value)?.toLowerCase());
