@@ -1,4 +1,4 @@
-import { actionProblem, actionsOf } from '../adapters/actions/program.js';
+import { actionProblems, actionsOf } from '../adapters/actions/program.js';
 import type { AlertSource, Probe } from '../adapters/sources/contract.js';
 import { alertSourceWarnings, openSources, readsMonitoring } from '../adapters/sources/index.js';
 import { CLOCK_SKEW_MS } from '../domain/readings.js';
@@ -10,7 +10,7 @@ const AT_BASELINE = 'A run would stop at its baseline.';
 
 function checkActions(target: Target, home: string): Outcome[] {
   const actions = actionsOf(target);
-  const problems = actions.flatMap((action) => actionProblem(action, home) ?? []);
+  const problems = actionProblems(target, home);
   return problems.length > 0
     ? problems.map(misconfigured)
     : [ok(`${actions.map(({ name }) => name).join(', ')} can be run.`)];

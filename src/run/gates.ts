@@ -1,5 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
-import { actionProblem, actionsOf } from '../adapters/actions/program.js';
+import { actionProblems } from '../adapters/actions/program.js';
 import { quarantineOf } from '../adapters/clones/quarantine.js';
 import { loadBlackouts } from '../adapters/config/blackouts.js';
 import { definitionHash } from '../adapters/config/definition.js';
@@ -149,9 +149,7 @@ export const CHECKS: Record<(typeof GATES)[number] | 'actions', (input: GateInpu
   },
   quarantine: quarantineCheck,
   actions: ({ root, target }) => {
-    const problem = actionsOf(target)
-      .map((action) => actionProblem(action, root.home))
-      .find(Boolean);
+    const [problem] = actionProblems(target, root.home);
     return problem ? refuse(problem) : pass('every program can be run');
   },
 };

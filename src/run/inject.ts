@@ -1,4 +1,4 @@
-import { actionProblem, actionsOf } from '../adapters/actions/program.js';
+import { actionProblems } from '../adapters/actions/program.js';
 import { describeResult, succeeded } from '../adapters/actions/runner.js';
 import { appendAudit } from '../adapters/evidence/audit-log.js';
 import { hostId, type ProcessId } from '../adapters/processes.js';
@@ -8,7 +8,7 @@ import { safeMessage } from '../domain/errors.js';
 import type { Stop } from '../domain/timeline.js';
 import { armFailsafe } from './arming.js';
 import { poll } from './polling.js';
-import { DEFAULT_ACTION_TIMEOUT_SECONDS, type Run } from './run.js';
+import { type Run, timeoutMsOf } from './run.js';
 import { outsideStop } from './vigil.js';
 
 export type Injected = { faultAt: number } | { stop: Stop };
@@ -24,9 +24,7 @@ async function prepare(run: Run): Promise<Stop | undefined> {
   if (folder.has('injection')) return interrupted('The workflow came to the inject a second time, as after a reset.');
   const stop = folder.read('stop') ?? outsideStop(run);
   if (stop) return stop;
-  const problem = actionsOf(target)
-    .map((action) => actionProblem(action, folder.root.home))
-    .find(Boolean);
+  const [problem] = actionProblems(target, folder.root.home);
   if (problem) return { reason: 'inject_failed', detail: problem };
   if (!(await waitFor(() => folder.has('watching'), WATCHDOG_START_MS, 10)))
     return interrupted('The watchdog did not start.');
@@ -54,7 +52,7 @@ async function prepare(run: Run): Promise<Stop | undefined> {
 
 async function runInject(run: Run): Promise<Stop | undefined> {
   const { folder, target } = run;
-  const timeoutMs = (target.inject.timeout_seconds ?? DEFAULT_ACTION_TIMEOUT_SECONDS) * 1000;
+  const timeoutMs = timeoutMsOf(target.inject);
   // The claim is written before the stop is read, and a restorer does the reverse. So one always sees the other.
   const admit = (process: ProcessId): boolean =>
     folder.commit('injection', { process, at: Date.now(), deadline: Date.now() + timeoutMs }) &&

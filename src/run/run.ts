@@ -9,9 +9,12 @@ import { type Action, cardOf, type Target, type TargetCard } from '../domain/tar
 import type { Rules } from '../domain/timeline.js';
 import { rulesOf } from '../domain/verdict/judge.js';
 
-export const DEFAULT_ACTION_TIMEOUT_SECONDS = 30;
+const DEFAULT_ACTION_TIMEOUT_SECONDS = 30;
 /** A fault that expires by itself gets this long past the maximum duration, so that Smith's restore comes first. */
 const TTL_MARGIN_SECONDS = 30;
+
+export const timeoutMsOf = (action: Action): number =>
+  (action.timeout_seconds ?? DEFAULT_ACTION_TIMEOUT_SECONDS) * 1000;
 
 /** A run that has passed its gates. It holds the pinned definition in memory, in case the root goes away. */
 export class Run {
@@ -55,7 +58,7 @@ export class Run {
       action,
       home: this.folder.root.home,
       ttlSeconds: Math.ceil(this.target.max_duration_seconds + TTL_MARGIN_SECONDS),
-      timeoutMs: (action.timeout_seconds ?? DEFAULT_ACTION_TIMEOUT_SECONDS) * 1000,
+      timeoutMs: timeoutMsOf(action),
       logFile: join(this.folder.path, `${log}.log`),
       ...launch,
     });

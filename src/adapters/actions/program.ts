@@ -33,3 +33,6 @@ export const actionsOf = ({ inject, restore, fault_check }: Target): Action[] =>
   restore,
   ...(fault_check ? [fault_check] : []),
 ];
+
+export const actionProblems = (target: Target, home: string): string[] =>
+  actionsOf(target).flatMap((action) => actionProblem(action, home) ?? []);
