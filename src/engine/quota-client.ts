@@ -4,6 +4,7 @@ import {
   ApplicationFailure,
   type Client,
   isGrpcServiceError,
+  isRetryableError,
   WorkflowNotFoundError,
   type WorkflowStartOptions,
   WorkflowUpdateFailedError,
@@ -16,8 +17,6 @@ import { quotaId } from '../domain/ids.js';
 
 const ANSWER_TIMEOUT_MS = 60_000;
 const SIGNAL_TIMEOUT_MS = 10_000;
-/** gRPC's code for it. Temporal gives it when a workflow has ten updates in hand. */
-const RESOURCE_EXHAUSTED = 8;
 
 const startOptions = (queue: string): WorkflowStartOptions => ({
   workflowId: quotaId(queue),
@@ -47,10 +46,11 @@ export async function signalQuota(
   );
 }
 
+/** Temporal turns away an eleventh update, and aborts some when it is loaded. A crowd outlasts the SDK's own retries. */
 function isBusy(error: unknown): boolean {
   const cause = error instanceof Error ? error.cause : undefined;
   if (error instanceof WorkflowUpdateFailedError) return cause instanceof ApplicationFailure && cause.type === RENEWING;
-  return isGrpcServiceError(cause) && Number(cause.code) === RESOURCE_EXHAUSTED;
+  return isGrpcServiceError(cause) && isRetryableError(cause);
 }
 
 export async function askQuota(
