@@ -17,6 +17,7 @@ import { CONTROL, DESK, EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from './domain/proto
 import type { Outcome, RunRequest, RunStatus } from './domain/run.js';
 import { iso } from './domain/text.js';
 import { ensureControl } from './engine/control-client.js';
+import { holdRunningEngine } from './engine/engine-file.js';
 import { type Engine, requireEngine } from './engine/locate.js';
 import type { Questions, Topic } from './run/questions.js';
 
@@ -73,7 +74,10 @@ export async function connectTo({ connection: options, namespace, queue }: Engin
   }
 }
 
-export const connect = async (root: Root | undefined): Promise<Connected> => connectTo(await requireEngine(root));
+export async function connect(root: Root | undefined): Promise<Connected> {
+  holdRunningEngine(root);
+  return connectTo(await requireEngine(root));
+}
 
 /** Only a live worker can answer a query, whereas Temporal lists a dead one as polling for minutes. */
 export async function requireWorker({ client, queue }: Connected): Promise<void> {

@@ -39,6 +39,16 @@ export function holdEngine(root: Root): () => void {
   return () => discardFile(path);
 }
 
+/** Keeps a running transient engine up until this command ends, since the run that it is about may end first. */
+export function holdRunningEngine(root: Root | undefined): void {
+  if (!root || !readEngineFile(root)?.transient) return;
+  try {
+    process.once('exit', holdEngine(root));
+  } catch {
+    // A root that cannot be written must not stop anyone from watching or declining a run.
+  }
+}
+
 export const isEngineHeld = (root: Root): boolean =>
   listFolder(usersOf(root)).some((name) => {
     const user = readOwnJson<ProcessId>(join(usersOf(root), name));

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { afterAll, describe, expect, test } from 'vitest';
 import { freePort } from '../../src/adapters/ports.js';
-import { readEngineFile } from '../../src/engine/engine-file.js';
+import { isEngineHeld, readEngineFile } from '../../src/engine/engine-file.js';
 import { saveHistory } from '../support/releases.js';
 import { startLinear } from '../support/linear.js';
 import { useStage } from '../support/stage.js';
@@ -36,6 +36,22 @@ describe('with no engine', () => {
     const runId = await smith.start('staging-proxy');
     await until('approval', async () => (await smith.cli('approve')).code === 0);
     expect((await smith.cli('watch', '--json')).json).toMatchObject({ run_id: runId, verdict: 'PASS' });
+    await until('the engine to stop', () => !readEngineFile(smith.root));
+  });
+
+  test('a command that is slow keeps the engine past the end of the run', async () => {
+    arrange({}, { blast_radius: 'low' });
+    const runId = await smith.start('staging-proxy');
+    const watch = smith.spawn('watch', '--json');
+    await until('watch to hold the engine', () => isEngineHeld(smith.root));
+    watch.child.kill('SIGSTOP');
+    await until('approval to be asked', () => smith.folder(runId).read('progress')?.phase === 'awaiting_approval');
+    expect((await smith.cli('decline')).code).toBe(0);
+    await smith.outcome(runId);
+    expect((await smith.cli('decline', runId)).stderr).toContain('is not waiting for approval');
+
+    watch.child.kill('SIGCONT');
+    expect((await watch.done).json).toMatchObject({ outcome: 'declined' });
     await until('the engine to stop', () => !readEngineFile(smith.root));
   });
 
