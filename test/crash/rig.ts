@@ -163,8 +163,7 @@ export class Rig {
       async () => !(await isRunning(client, this.runId)) && !(await isRunning(client, `${this.runId}-guard`)),
       100_000,
     );
-    // A worker waits a while between attempts to reach a server that has come back.
-    await until('a worker to answer', () => client.workflow.getHandle('smith-control').query('status'));
+    await this.smith.workerAnswers();
     await until('the command to end', () => this.cli.child.exitCode !== null || this.cli.child.signalCode !== null);
     const failsafe = this.folder.read('failsafe');
     await until('the failsafe to exit', () => !failsafe || stateOf(failsafe.process) === 'ended');

@@ -116,7 +116,7 @@ describe('with an existing Temporal', () => {
     expect(
       (await smith.spawnWith({ TEMPORAL_NAMESPACE: 'absent' }, ['run', 'staging-proxy', '--yes']).done).stderr,
     ).toContain('TEMPORAL_NAMESPACE');
-    smith.worker = await smith.startWorker();
+    await smith.restartWorker();
   });
 
   test('ten runs started at once inject once', expectOneOfTenToInject);

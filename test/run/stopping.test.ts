@@ -26,7 +26,6 @@ async function killWorker() {
   await smith.worker.done;
 }
 
-const restartWorker = async (env = {}) => void (smith.worker = await smith.startWorker(env));
 const failsafeOf = (runId: string) => smith.folder(runId).read('failsafe')!.process;
 const attached = async () => {
   arrange({ restore: 'slow' }, { min_hold_seconds: 80 });
@@ -107,7 +106,7 @@ describe('a live fault is restored on', () => {
     smith.worker.child.kill('SIGTERM');
     expect([(await smith.worker.done).code, world.isFaulty()]).toEqual([0, false]);
     await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'workflow' });
-    await restartWorker();
+    await smith.restartWorker();
   });
 });
 
@@ -117,7 +116,7 @@ describe('with the worker gone, it is restored', () => {
     await killWorker();
     await smith.cli('abort');
     await until('the restore', () => smith.folder(runId).has('undoing'));
-    await restartWorker();
+    await smith.restartWorker();
     await expectRestored(runId, { abort_reason: 'kill_switch', restored_by: 'failsafe' });
   });
 
@@ -129,7 +128,7 @@ describe('with the worker gone, it is restored', () => {
     await killWorker();
     await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'failsafe' });
     await until('the failsafe to exit', () => stateOf(failsafeOf(runId)) === 'ended');
-    await restartWorker();
+    await smith.restartWorker();
   });
 
   test("by the failsafe, even if the run's private files were deleted", async () => {
@@ -142,7 +141,7 @@ describe('with the worker gone, it is restored', () => {
     await killWorker();
     for (const path of [smith.root.local, smith.root.inflight]) rmSync(path, { recursive: true, maxRetries: 5 });
     await expectRestored(runId, { restored_by: 'failsafe' });
-    await restartWorker();
+    await smith.restartWorker();
   });
 
   test.each(['smith recover', 'the next worker'])('and the failsafe too, as after a reboot: by %s', async (by) => {
@@ -155,7 +154,7 @@ describe('with the worker gone, it is restored', () => {
     expect(world.isFaulty()).toBe(true);
     if (by === 'smith recover')
       expect([(await smith.cli('watch')).code, (await smith.cli('recover')).code]).toEqual([6, 0]);
-    await restartWorker();
+    await smith.restartWorker();
     await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'recover' });
   });
 
@@ -179,7 +178,7 @@ describe('with the worker gone, it is restored', () => {
 
   test('by the failsafe as a service of its own', async () => {
     await killWorker();
-    await restartWorker({ SMITH_FAILSAFE: 'service' });
+    await smith.restartWorker({ SMITH_FAILSAFE: 'service' });
     const service = await smith.serve(['failsafe']);
     const runId = await liveFault({}, { failsafe_seconds: 4 });
     expect(failsafeOf(runId).pid).toBe(service.child.pid);
@@ -192,7 +191,7 @@ describe('with the worker gone, it is restored', () => {
 
 test('nothing is injected while the failsafe service is away', async () => {
   await killWorker();
-  await restartWorker({ SMITH_FAILSAFE: 'service' });
+  await smith.restartWorker({ SMITH_FAILSAFE: 'service' });
   const { json } = await smith.cli('run', 'staging-proxy', '--yes', '--json');
   expect([json.reasons[0], json.restore_confirmed, world.calls()]).toEqual([
     expect.stringContaining('failsafe could not be armed'),

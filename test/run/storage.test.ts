@@ -65,7 +65,7 @@ describe.skipIf(!hasNamespaces())('a root that cannot be written', () => {
         await smith.outcome(runId);
         expect(records()).toMatchObject([{ verdict: 'ABORTED', restore_confirmed: true, restored_by: by }]);
         expect((await smith.cli('verify')).code).toBe(0);
-        if (by === 'failsafe') smith.worker = await smith.startWorker();
+        if (by === 'failsafe') await smith.restartWorker();
       },
     );
   });

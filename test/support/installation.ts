@@ -99,6 +99,15 @@ export class Installation {
     return service;
   }
 
+  /** A worker that is ready may still have the control workflow to replay, or its server to find again. */
+  workerAnswers = () =>
+    until('a worker to answer', () => this.client.workflow.getHandle('smith-control').query('status'));
+
+  async restartWorker(env: Env = {}) {
+    this.worker = await this.startWorker(env);
+    await this.workerAnswers();
+  }
+
   startWorker = (env: Env = {}) => this.serve(['worker'], env);
   spawn = (...args: string[]) => this.spawnWith({}, args);
   cli = (...args: string[]) => this.spawn(...args).done;
