@@ -1,12 +1,14 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFileSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { syntheticRun } from '../../bench/synthetic-run.js';
 import { appendAudit, readAudit } from '../../src/adapters/evidence/audit-log.js';
 import { readRecords, writeRecord } from '../../src/adapters/evidence/records.js';
 import { trustedRecords } from '../../src/adapters/evidence/trust.js';
+import { noteLatestRun } from '../../src/adapters/run/current.js';
+import { RunFolder } from '../../src/adapters/run/folder.js';
 import verify from '../../src/cli/commands/verify.js';
 import { addRun, baseRecord, call, daysAgo, edit, scratchRoot } from './scratch.js';
 
@@ -170,6 +172,42 @@ describe('verify passes', () => {
     writeFileSync(root.inflight, JSON.stringify({ run_id: record.run_id }));
     expect(call(verify, root).json).toMatchObject({ ok: true, records: 0 });
   });
+
+  test('the same for a run that never injected, but only while it is alive', () => {
+    const root = scratchRoot();
+    const { record, path } = writeRecord(root, syntheticRun({ target: 'proxy', startedAt: daysAgo(0) }));
+    const folder = new RunFolder(root, record.run_id);
+    mkdirSync(folder.path, { recursive: true });
+    folder.write('progress', { target: 'proxy', phase: 'recording', since: Date.now() });
+    folder.renewLease();
+    noteLatestRun(root, record.run_id);
+    expect(call(verify, root).json).toMatchObject({ ok: true, records: 0 });
+
+    vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000);
+    onTestFinished(() => void vi.restoreAllMocks());
+    expect(damageOf(root)).toEqual([naming(path, 'No audit line')]);
+  });
+});
+
+test('verify lists a run that injected and has no record, unless it is in flight', async () => {
+  const root = scratchRoot();
+  const inject = (run_id: string) => appendAudit(root, { event: 'inject', target: 'proxy', run_id, action: 'stop-b' });
+  const idOf = (days: number) => syntheticRun({ target: 'proxy', startedAt: daysAgo(days) }).run_id;
+  await inject(idOf(2));
+  await addRun(root, 'proxy', 2);
+  await inject(idOf(1));
+  const failure = await addRun(root, 'proxy', 1, { alertedAfter: null });
+  expect(call(verify, root).json.unrecorded).toEqual([]);
+
+  edit(root.audit, withoutLine(3));
+  for (const path of [failure, root.local]) rmSync(path, { recursive: true });
+  expect(call(verify, root).json).toMatchObject({ ok: true, unrecorded: [{ run_id: idOf(1), target: 'proxy' }] });
+  expect(call(verify, root, {}).stdout).toMatch(
+    new RegExp(`1 run injected a fault and left no record:\\n.*${idOf(1)}`),
+  );
+
+  writeFileSync(root.inflight, JSON.stringify({ run_id: idOf(1) }));
+  expect(call(verify, root).json.unrecorded).toEqual([]);
 });
 
 test("an event's own fields cannot stand in for the chain's", async () => {

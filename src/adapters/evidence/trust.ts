@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AuditLine, Damage } from '../../domain/audit.js';
 import { checkRecord } from '../../domain/verdict/consistency.js';
-import { readOwnJson } from '../files.js';
 import type { Root } from '../root.js';
+import { currentRun } from '../run/current.js';
 import { type AuditLog, readAudit } from './audit-log.js';
 import { readRecords, type RecordFile, type Records } from './records.js';
 
@@ -11,6 +11,8 @@ export interface Evidence extends Records {
   /** The paths of those `records` that hold only the base fields and that no audit line vouches for. */
   unchained: string[];
   audit: AuditLog;
+  /** The id of the run in flight, whose evidence is not yet whole. */
+  inFlight: string | undefined;
 }
 
 /** The audit lines of records, by path. A path has two if its file was deleted and a later run took the name. */
@@ -32,7 +34,7 @@ const claimsToBeSmiths = ({ record }: RecordFile): boolean => 'run_id' in record
 export function trustedRecords(root: Root, target?: string): Evidence {
   // In the order in which a run writes them, so that one that is ending now does not look like damage.
   const stored = readRecords(root, { target });
-  const inFlight = readOwnJson<{ run_id?: string } | null>(root.inflight)?.run_id;
+  const inFlight = currentRun(root)?.run_id;
   const audit = readAudit(root);
 
   const vouchers = vouchersOf(audit.lines, target);
@@ -62,5 +64,5 @@ export function trustedRecords(root: Root, target?: string): Evidence {
     if (seen.has(path) || existsSync(join(root.dir, path))) continue;
     damage.push({ path, problem: 'The record is missing: the audit log names it, but the file is gone.' });
   }
-  return { records, damage, unchained, audit };
+  return { records, damage, unchained, audit, inFlight };
 }

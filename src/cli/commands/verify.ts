@@ -1,6 +1,7 @@
 import { trustedRecords } from '../../adapters/evidence/trust.js';
 import { fromRoot } from '../../adapters/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
+import { unrecordedRuns } from '../../domain/evidence/unrecorded.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';
 import { renderVerification, type Verification } from '../render/evidence.js';
@@ -15,7 +16,7 @@ export default function verify(options: VerifyOptions): ExitCode {
     throw new SmithError('--head takes a hash as Smith printed it, or at least its first 12 hex digits.', EXIT.usage);
   }
   const root = requireRoot(options);
-  const { records, unchained, damage, audit } = trustedRecords(root);
+  const { records, unchained, damage, audit, inFlight } = trustedRecords(root);
 
   const anchor = wanted === undefined ? undefined : audit.lines.find(({ hash }) => hash.startsWith(wanted));
   if (wanted !== undefined && !anchor) {
@@ -29,6 +30,7 @@ export default function verify(options: VerifyOptions): ExitCode {
     audit_lines: audit.lines.length,
     records: records.length,
     unchained,
+    unrecorded: unrecordedRuns(audit.lines, inFlight),
     damage,
   };
   printResult(options, result, () => renderVerification(result));

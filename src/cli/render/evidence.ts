@@ -1,6 +1,7 @@
 import { type Damage, placeOf } from '../../domain/audit.js';
 import { minuteOf } from '../../domain/day.js';
 import type { Report } from '../../domain/evidence/report.js';
+import type { UnrecordedRun } from '../../domain/evidence/unrecorded.js';
 import { oneLine, plural } from '../../domain/text.js';
 import { answerOf } from './report/words.js';
 import { fields, mark, paint, screen, table, warning, wrap } from './screen.js';
@@ -14,6 +15,7 @@ export interface Verification {
   /** How many count as evidence, the unchained among them. */
   records: number;
   unchained: string[];
+  unrecorded: UnrecordedRun[];
   damage: Damage[];
 }
 
@@ -34,8 +36,21 @@ export interface DueList {
 const damageLines = (damage: Damage[]): string[] =>
   damage.map((found) => `${mark(false)} ${oneLine(placeOf(found))}\n    ${wrap(found.problem, 4)}`);
 
+function unrecordedLines(runs: UnrecordedRun[]): string[] {
+  if (runs.length === 0) return [];
+  const causes =
+    'Either this copy was made during the run, its host was lost, or its record was cut from the log. Check that the fault is gone.';
+  return [
+    warning(`${plural(runs.length, 'run')} injected a fault and left no record:`),
+    ...runs.map(
+      ({ run_id, target, injected_at }) => `    ${oneLine(`${target}, ${minuteOf(injected_at)}, ${run_id}`)}`,
+    ),
+    `    ${wrap(causes, 4)}`,
+  ];
+}
+
 export function renderVerification(result: Verification): string {
-  const { ok, head, given_head_at, audit_lines, records, unchained, damage } = result;
+  const { ok, head, given_head_at, audit_lines, records, unchained, unrecorded, damage } = result;
   const chained = records - unchained.length;
   const whole =
     audit_lines === 0
@@ -56,6 +71,7 @@ export function renderVerification(result: Verification): string {
           warning(`${plural(unchained.length, 'unchained record')}, with only the base fields and no audit line:`),
           ...unchained.map((path) => `    ${oneLine(path)}`),
         ],
+    unrecordedLines(unrecorded),
     ok ? [] : [wrap(advice, 0)],
     fields([['Head', head]]),
   );
