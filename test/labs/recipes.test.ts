@@ -1,8 +1,9 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startLab } from '../../examples/wireguard/lab.js';
 import { freePort } from '../../src/adapters/ports.js';
 import { findProgram, has, hasNamespaces } from '../support/programs.js';
@@ -36,7 +37,7 @@ function keepsTheRules(command: (verb: string) => string[], url: () => string, {
     expect([act(command('restore')), act(command('restore'))]).toEqual([0, 0]);
     await until('the service to be back', () => answers(url()));
     if (hasCheck) expect(act(command('check'))).toBe(1);
-    expect(readdirSync(home).filter((name) => name.startsWith('.smith-timer'))).toEqual([]);
+    expect(readdirSync(home).filter((name) => name.startsWith('.smith-'))).toEqual([]);
   });
 
   test('the fault expires with no restore', async () => {
@@ -88,6 +89,42 @@ describe.skipIf(!has('haproxy', 'socat', 'setsid', 'ps'))('on a real HAProxy', (
       (verb) => [recipe('process.sh'), verb, pidFile],
       () => url,
     );
+
+    function sleeper() {
+      const child = spawn('sleep', ['600'], { detached: true, stdio: 'ignore' });
+      onTestFinished(() => void child.kill('SIGKILL'));
+      return child;
+    }
+    const isFrozen = ({ pid }) => execFileSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' })[0] === 'T';
+    const file = join(home, 'sleeper.pid');
+    const run = (verb: string) => act([recipe('process.sh'), verb, file]);
+
+    test.each(['rewritten', 'removed'])('thaws the process that it froze, though the pid file is %s', async (fate) => {
+      const child = sleeper();
+      writeFileSync(file, `${child.pid}\n`);
+      expect(run('inject')).toBe(0);
+      await until('the freeze', () => isFrozen(child));
+      if (fate === 'removed') rmSync(file);
+      else writeFileSync(file, `${sleeper().pid}\n`);
+      expect([run('check'), run('restore'), isFrozen(child)]).toEqual([0, 0, false]);
+    });
+
+    test('a frozen process that has since ended counts as restored', async () => {
+      const child = sleeper();
+      writeFileSync(file, `${child.pid}`);
+      expect(run('inject')).toBe(0);
+      child.kill('SIGKILL');
+      await once(child, 'exit');
+      expect([run('restore'), run('check')]).toEqual([0, 1]);
+    });
+
+    test('refuses a pid file that does not name one process', () => {
+      const child = sleeper();
+      for (const text of ['', 'none', `-${child.pid}`, `${child.pid}\n${child.pid}`]) {
+        writeFileSync(file, text);
+        expect([run('inject'), run('check'), isFrozen(child)], text).toEqual([2, 2, false]);
+      }
+    });
   });
 });
 
