@@ -7,6 +7,7 @@ import { packagePath } from '../adapters/package-path.js';
 import { freePort } from '../adapters/ports.js';
 import { identify } from '../adapters/processes.js';
 import { rootAt } from '../adapters/root.js';
+import { tieToThisProcess } from '../adapters/tie.js';
 import { SmithError } from '../domain/errors.js';
 import { registryFor } from './experiments.js';
 import { killPart, startPart, untilStarted } from './service/control.js';
@@ -56,6 +57,7 @@ export class Stage {
     const args = ['up', '--port', `${await freePort()}`, '--ui-port', `${await freePort()}`];
     const engine = this.spawnSmith(args, ['ignore', 'pipe', 'pipe']);
     const exited = once(engine, 'exit');
+    if (engine.pid !== undefined) tieToThisProcess(engine.pid, exited, 'TERM');
     this.stopEngine = () => {
       engine.kill('SIGTERM');
       return exited;

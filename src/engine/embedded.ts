@@ -1,9 +1,9 @@
-import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tryLock } from '../adapters/lock.js';
 import { isPortFree } from '../adapters/ports.js';
 import { localFolder, type Root } from '../adapters/root.js';
+import { tieToThisProcess } from '../adapters/tie.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 import type { SmithWorker } from '../worker.js';
 import { type DevServer, startDevServer } from './dev-server.js';
@@ -35,16 +35,6 @@ export class EngineRunningError extends SmithError {
   }
 }
 
-/** The server is out of Ctrl-C's reach, so something must end it if this process is killed: the pipe closes then. */
-function tieToThisProcess(server: DevServer): void {
-  const tie = spawn('/bin/sh', ['-c', 'read -r _ || kill -KILL "$1"', 'smith-engine', `${server.pid}`], {
-    detached: true,
-    stdio: ['pipe', 'ignore', 'ignore'],
-  });
-  tie.on('error', () => undefined).stdin.on('error', () => undefined);
-  void server.exited.then(() => tie.stdin.end('\n'));
-}
-
 async function startServer(root: Root, { port, uiPort, transient, onProgress }: EmbeddedOptions): Promise<DevServer> {
   const usual = async (wanted: number): Promise<number | undefined> =>
     !transient && (await isPortFree(wanted)) ? wanted : undefined;
@@ -55,7 +45,7 @@ async function startServer(root: Root, { port, uiPort, transient, onProgress }: 
     dbFile: transient ? undefined : join(root.local, 'temporal.db'),
     logFile: join(root.local, 'temporal.log'),
   });
-  tieToThisProcess(server);
+  tieToThisProcess(server.pid, server.exited, 'KILL');
   return server;
 }
 

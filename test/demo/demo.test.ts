@@ -30,8 +30,10 @@ function worksInScratch(pid: string) {
   }
 }
 
+const processesEnded = () => until("the demo's processes to end", () => !listFolder('/proc').some(worksInScratch));
+
 async function expectNothingLeft() {
-  await until("the demo's processes to end", () => !listFolder('/proc').some(worksInScratch));
+  await processesEnded();
   expect(readdirSync(scratch)).toEqual([]);
 }
 
@@ -68,6 +70,13 @@ test('Ctrl-C during a fault restores it, and then cleans up', async () => {
   expect({ code, outcome }, stderr).toEqual({ code: 4, outcome: 'interrupted' });
   expect(runs.at(-1)).toMatchObject({ verdict: 'ABORTED', restore_confirmed: true });
   await expectNothingLeft();
+});
+
+test('a demo that is killed outright leaves no process running', async () => {
+  const { child, output } = demo(report);
+  await until('the engine to be up', () => output().includes('Experiment 1'));
+  child.kill('SIGKILL');
+  await processesEnded();
 });
 
 test.each(['no-such-folder/report.html', 'tmp'])('--out %s is refused before anything starts', async (out) => {
