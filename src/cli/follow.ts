@@ -10,7 +10,8 @@ import type { LiveView } from './live-view.js';
 import { askForApproval, canPrompt } from './prompts.js';
 import { warning } from './render/screen.js';
 
-const POLL_MS = 150;
+/** Each poll is a query that a worker must answer, so they come quickly only for a terminal, and until the gates decide. */
+const POLL_MS = { quick: 150, slow: 500 };
 /** How long a run may be out of reach, with no sign of it in flight, before it counts as lost. */
 const LOST_MS = 10_000;
 
@@ -80,7 +81,8 @@ export async function follow(following: Following): Promise<Outcome | undefined>
         if (current?.stranded === false) seenAt = Date.now();
         if (Date.now() - seenAt > LOST_MS) throw current ? STRANDED : LOST;
       } else seenAt = Date.now();
-      await (error ? sleep(POLL_MS) : Promise.race([ended, sleep(POLL_MS)]));
+      const pause = sleep(process.stderr.isTTY || status?.preflight === null ? POLL_MS.quick : POLL_MS.slow);
+      await (error ? pause : Promise.race([ended, pause]));
     }
   } finally {
     prompt(undefined);
