@@ -4,18 +4,15 @@ import { type Strike, STRIKES } from './strikes.js';
 
 type Cell = [(typeof PHASES)[number], Strike];
 
-// Every strike and every phase once. `npm run test:crash` runs each strike in each phase.
+// Every phase, and every strike that test/run/stopping.test.ts lacks. `npm run test:crash` runs each strike in each phase.
 const SLICE: Cell[] = [
   ['baseline', 'worker killed and restarted'],
   ['announcing', 'cancelled twice'],
-  ['awaiting_approval', 'kill switch'],
+  ['awaiting_approval', 'command killed'],
   ['injecting', 'worker killed for good'],
-  ['injecting', 'command killed'],
   ['observing', 'worker killed, with a standby'],
   ['observing', 'server killed for good'],
-  ['observing', 'terminated'],
   ['observing', 'reset'],
-  ['observing', 'failsafe killed'],
   ['restoring', 'worker frozen, then woken'],
   ['recording', 'server killed and restarted'],
 ];

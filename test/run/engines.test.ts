@@ -11,6 +11,12 @@ const linear = await startLinear();
 const { smith, world, arrange, run } = await useStage({ engine: false, env: linear.env });
 afterAll(() => linear.stop());
 
+async function detachedRun(): Promise<string> {
+  const { code, json, stderr } = await smith.cli('run', 'staging-proxy', '--yes', '--detach', '--json');
+  expect(code, stderr).toBe(0);
+  return json.run_id;
+}
+
 async function expectOneOfTenToInject() {
   arrange({}, { min_hold_seconds: 85 });
   const runs = Array.from({ length: 10 }, () => smith.spawn('run', 'staging-proxy', '--yes', '--json'));
@@ -33,7 +39,7 @@ describe('with no engine', () => {
 
   test('a detached run can be approved and watched, and then its engine stops', async () => {
     arrange({}, { blast_radius: 'low' });
-    const runId = await smith.start('staging-proxy');
+    const runId = await detachedRun();
     await until('approval', async () => (await smith.cli('approve')).code === 0);
     expect((await smith.cli('watch', '--json')).json).toMatchObject({ run_id: runId, verdict: 'PASS' });
     await until('the engine to stop', () => !readEngineFile(smith.root));
@@ -41,7 +47,7 @@ describe('with no engine', () => {
 
   test('a command that is slow keeps the engine past the end of the run', async () => {
     arrange({}, { blast_radius: 'low' });
-    const runId = await smith.start('staging-proxy');
+    const runId = await detachedRun();
     const watch = smith.spawn('watch', '--json');
     await until('watch to hold the engine', () => isEngineHeld(smith.root));
     watch.child.kill('SIGSTOP');
@@ -79,7 +85,7 @@ test('smith up takes runs, serves metrics, logs JSON, and restores before it sto
   );
 
   arrange({}, { min_hold_seconds: 80 });
-  await smith.start('staging-proxy');
+  await detachedRun();
   await until('the fault', () => world.isFaulty());
   expect(await metrics()).toContain('smith_fault_live 1');
   up.child.kill('SIGINT');

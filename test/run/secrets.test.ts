@@ -42,19 +42,22 @@ test('no secret, address, command line or action output leaves the worker', asyn
     snapshot_source: { type: 'http', url: `${world.url}/snapshot?via=${HOST}&x=${SECRET}`, token_env: 'SOURCE_TOKEN' },
   };
   const broken = `${leaky.url}/${HOST}/${SECRET}`;
-  const ends = [];
-  for (const overrides of [
+  const variants = [
     {},
     { inject: noisy('inject', 9) },
     { inject: { name: 'inject-it', run: [`/${HOST}/${SECRET}`] } },
     { probe: { type: 'prometheus', url: broken, query: `up{instance="${HOST}"}` } },
     { alert_source: { type: 'alertmanager', url: broken, match: { instance: HOST } } },
     { alert_source: { type: 'command', run: ['sh', '-c', `echo ${MARKERS}; echo ${MARKERS} >&2; exit 1`] } },
-    { service_probe: { type: 'http', url: `${HOST} ${SECRET}` } },
-  ]) {
-    ends.push((await run({}, { ...planted, ...overrides })).code);
-    await Promise.all([smith.cli('doctor'), smith.cli('validate')]);
-  }
+  ];
+  const invalid = { service_probe: { type: 'http', url: `${HOST} ${SECRET}` } };
+  const inspect = async () => (await Promise.all([smith.cli('doctor'), smith.cli('validate')])).map(({ code }) => code);
+  const ends = [];
+  for (const overrides of [...variants, invalid]) ends.push((await run({}, { ...planted, ...overrides })).code);
+  expect(await inspect()).not.toContain(0);
+  smith.enroll(...variants.map((overrides, n) => world.target({ ...planted, ...overrides, id: `variant-${n}` })));
+  expect(await inspect()).toEqual([1, 0]);
+
   smith.enroll(world.target({ ...planted, restore: noisy('fail', 1), restore_timeout_seconds: 0.5 }));
   linear.tickets['SEC-1'] = { title: 'Test staging-proxy', description: MARKERS };
   await smith.cli('SEC-1');

@@ -1,10 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { afterEach, describe, expect, test } from 'vitest';
+import type { RunRecord } from '../../src/domain/record.js';
+import { exitCodeOf, resultOf } from '../../src/domain/run.js';
 import { saveEvidence, saveHistory } from '../support/releases.js';
 import { useStage } from '../support/stage.js';
 import type { Behaviour } from '../support/world.js';
 
-const { smith, world, run } = await useStage();
+const { smith, world, arrange, run } = await useStage();
 
 const SHORT = { detect_sla_seconds: 1, alert_sla_seconds: 1, late_grace_seconds: 0.2 };
 const SHORT_ALERT = { alert_sla_seconds: 1, late_grace_seconds: 0.2 };
@@ -145,7 +147,9 @@ const UNTOUCHED: Row[] = [
 ];
 
 async function expectRow([, behaviour, overrides, expected, why]: Row) {
-  const { code, json } = await run(behaviour, { ...overrides });
+  arrange(behaviour, { ...overrides });
+  const json = resultOf(await (await smith.submit('staging-proxy')).result()) as RunRecord;
+  const code = exitCodeOf(json);
   const finding = smith.findings().find((text) => json.finding_id && text.includes(json.finding_id));
   const reasons = json.reasons.join(' ');
   expect(

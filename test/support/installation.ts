@@ -11,6 +11,8 @@ import { packagePath } from '../../src/adapters/package-path.js';
 import { signalGroup } from '../../src/adapters/processes.js';
 import { type Root, rootAt } from '../../src/adapters/root.js';
 import { RunFolder } from '../../src/adapters/run/folder.js';
+import { osUser } from '../../src/cli/context.js';
+import { startRun } from '../../src/client.js';
 import type { RunRecord } from '../../src/domain/record.js';
 import type { Phase, RunStatus } from '../../src/domain/run.js';
 import { type DevServer, type DevServerOptions, startDevServer } from '../../src/engine/dev-server.js';
@@ -134,11 +136,15 @@ export class Installation {
   enroll = (...targets: object[]) =>
     this.write('registry.yaml', stringify({ version: 1, targets }, { aliasDuplicateObjects: false }));
 
+  /** Submits a run as the command line does, without the second of CPU that a new process takes to load Temporal. */
+  submit = (target: string) => startRun(this, { target, requested_by: osUser() });
+
   /** Starts a run, and gives its id once it has passed its gates. */
   async start(target: string): Promise<string> {
-    const { code, stdout, stderr } = await this.cli('run', target, '--yes', '--detach', '--json');
-    if (code !== 0) throw new Error(`The run did not start: ${stdout}${stderr}`);
-    return JSON.parse(stdout).run_id;
+    const { workflowId } = await this.submit(target);
+    const { refusal } = await until('the gates', async () => (await this.status(workflowId)).preflight);
+    if (refusal) throw new Error(`The run did not start: ${refusal.reason}`);
+    return workflowId;
   }
 
   status = (runId: string) => this.client.workflow.getHandle(runId).query<RunStatus>('status');

@@ -7,6 +7,7 @@ export async function until<T>(what: string, condition: () => T | Promise<T>, ti
   const deadline = Date.now() + timeoutMs;
   let cause: unknown;
   do {
+    const askedAt = Date.now();
     try {
       const value = await condition();
       if (value) return value as Truthy<T>;
@@ -14,7 +15,8 @@ export async function until<T>(what: string, condition: () => T | Promise<T>, ti
     } catch (error) {
       cause = error;
     }
-    await sleep(50);
+    // A costly condition, such as a query or a command, is asked less often, to leave the CPU to what it waits for.
+    await sleep(Math.min(50 + 10 * (Date.now() - askedAt), 400));
   } while (Date.now() < deadline);
   throw new Error(`Gave up after ${timeoutMs / 1000} s of waiting for: ${what}`, { cause });
 }
