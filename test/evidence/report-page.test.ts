@@ -18,7 +18,13 @@ describe.skipIf(!has('chromium'))('the report of real runs, in Chromium', () => 
     [smith, world] = [await Installation.create(), await World.start()];
     smith.enroll(
       world.target({ id: 'passes' }),
-      world.target({ id: 'silent', hypothesis: HOSTILE, owner: '<b>team</b>' }),
+      world.target({
+        id: 'silent',
+        hypothesis: HOSTILE,
+        owner: '<b>team</b>',
+        alert_sla_seconds: 3,
+        late_grace_seconds: 1,
+      }),
       world.target({ id: 'no-spare' }),
       world.target({ id: 'unsigned', owner_signoff: false }),
     );

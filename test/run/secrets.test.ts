@@ -56,7 +56,7 @@ test('no secret, address, command line or action output leaves the worker', asyn
   for (const overrides of [...variants, invalid]) ends.push((await run({}, { ...planted, ...overrides })).code);
   expect(await inspect()).not.toContain(0);
   smith.enroll(...variants.map((overrides, n) => world.target({ ...planted, ...overrides, id: `variant-${n}` })));
-  expect(await inspect()).toEqual([1, 0]);
+  expect(await inspect()).toEqual([2, 0]);
 
   smith.enroll(world.target({ ...planted, restore: noisy('fail', 1), restore_timeout_seconds: 0.5 }));
   linear.tickets['SEC-1'] = { title: 'Test staging-proxy', description: MARKERS };
