@@ -12,18 +12,17 @@ import type { DeskQuestion } from './activities/desk.js';
 import { hostId } from './adapters/processes.js';
 import type { Root } from './adapters/root.js';
 import { EXIT, type ExitCode, SmithError } from './domain/errors.js';
-import { controlId } from './domain/ids.js';
-import { CONTROL, DESK, EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.js';
+import { DESK, EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.js';
 import type { Outcome, RunRequest, RunStatus } from './domain/run.js';
 import { iso } from './domain/text.js';
 import { ensureControl } from './engine/control-client.js';
 import { holdRunningEngine } from './engine/engine-file.js';
 import { type Engine, requireEngine } from './engine/locate.js';
+import { hasLiveWorker, WORKER_MS } from './engine/worker-check.js';
 import type { Questions, Topic } from './run/questions.js';
 
-// Together under the 10 s in which a missing server or worker is reported.
+// With WORKER_MS, under the 10 s in which a missing server or worker is reported.
 const CONNECT_MS = 3000;
-const WORKER_MS = 5000;
 const DESK_SECONDS = 60;
 
 const GRPC = { permissionDenied: 7, unauthenticated: 16 };
@@ -79,14 +78,9 @@ export async function connect(root: Root | undefined): Promise<Connected> {
   return connectTo(await requireEngine(root));
 }
 
-/** Only a live worker can answer a query, whereas Temporal lists a dead one as polling for minutes. */
 export async function requireWorker({ client, queue }: Connected): Promise<void> {
   await ensureControl(client, queue).catch((error: unknown) => Promise.reject(explain(error)));
-  try {
-    await client.withDeadline(Date.now() + WORKER_MS, () =>
-      client.workflow.getHandle(controlId(queue)).query(CONTROL.status),
-    );
-  } catch {
+  if (!(await hasLiveWorker(client, queue))) {
     throw new SmithError(
       `No worker answers on the task queue "${queue}". Start one with "smith worker", or check SMITH_TASK_QUEUE.`,
     );

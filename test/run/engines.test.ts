@@ -1,7 +1,10 @@
 import { existsSync } from 'node:fs';
+import { Client } from '@temporalio/client';
 import { afterAll, describe, expect, test } from 'vitest';
 import { freePort } from '../../src/adapters/ports.js';
+import { CONTROL } from '../../src/domain/protocol.js';
 import { isEngineHeld, readEngineFile } from '../../src/engine/engine-file.js';
+import { hasLiveWorker } from '../../src/engine/worker-check.js';
 import { saveHistory } from '../support/releases.js';
 import { startLinear } from '../support/linear.js';
 import { useStage } from '../support/stage.js';
@@ -26,10 +29,16 @@ async function expectOneOfTenToInject() {
   );
   await smith.cli('abort');
   const ends = (await Promise.all(runs.map(({ done }) => done))).map(
-    ({ code, json }) => `${code} ${json.gate ?? json.abort_reason}`,
+    ({ code, json }) => `${code} ${json.gate ?? json.abort_reason ?? json.error}`,
   );
   expect(ends.sort()).toEqual(['4 kill_switch', ...Array(9).fill('5 concurrency')]);
   expect(world.calls()).toEqual(['inject', 'restore']);
+}
+
+async function whileControlIsBusy<T>(work: () => Promise<T>) {
+  const control = smith.client.workflow.getHandle('smith-control');
+  const traffic = setInterval(() => control.signal(CONTROL.releaseSlot, 'nobody').catch(() => undefined), 300);
+  return work().finally(() => clearInterval(traffic));
 }
 
 describe('with no engine', () => {
@@ -114,7 +123,7 @@ describe('with an existing Temporal', () => {
 
   test('that has no worker, the error says so and nothing is left queued', async () => {
     await smith.startServer({ ui: false });
-    expect(await smith.cli('run', 'staging-proxy', '--yes')).toMatchObject({
+    expect(await whileControlIsBusy(() => smith.cli('run', 'staging-proxy', '--yes'))).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('No worker answers'),
     });
@@ -123,6 +132,21 @@ describe('with an existing Temporal', () => {
       (await smith.spawnWith({ TEMPORAL_NAMESPACE: 'absent' }, ['run', 'staging-proxy', '--yes']).done).stderr,
     ).toContain('TEMPORAL_NAMESPACE');
     await smith.restartWorker();
+  });
+
+  test('a worker that is too busy for a query is known by its work', async () => {
+    const interceptors = { workflow: [{ query: () => new Promise(() => undefined) }] };
+    const client = new Client({ connection: smith.client.connection, interceptors });
+    await whileControlIsBusy(() => until('a sign of the worker', () => hasLiveWorker(client, smith.queue)));
+  });
+
+  test('a query that Temporal loses is asked again', async () => {
+    await until('an answer', () => {
+      let asked = 0;
+      const query = (input, next) => (asked++ === 0 ? new Promise(() => undefined) : next(input));
+      const client = new Client({ connection: smith.client.connection, interceptors: { workflow: [{ query }] } });
+      return hasLiveWorker(client, smith.queue);
+    });
   });
 
   test('ten runs started at once inject once', expectOneOfTenToInject);
