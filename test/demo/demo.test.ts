@@ -2,7 +2,6 @@ import { mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { listFolder } from '../../src/adapters/files.js';
-import { freePort } from '../../src/adapters/ports.js';
 import { rootAt } from '../../src/adapters/root.js';
 import { SNAPSHOT_FILE } from '../../src/demo/service/plan.js';
 import { Installation } from '../support/installation.js';
@@ -20,7 +19,7 @@ beforeEach(async () => {
 });
 afterEach(() => smith.close());
 
-const demo = (out: string, env = {}) => smith.spawnWith({ TMPDIR: scratch, ...env }, ['demo', '--json', '--out', out]);
+const demo = (out: string) => smith.spawnWith({ TMPDIR: scratch }, ['demo', '--json', '--out', out]);
 
 function worksInScratch(pid: string) {
   try {
@@ -32,33 +31,7 @@ function worksInScratch(pid: string) {
 
 const processesEnded = () => until("the demo's processes to end", () => !listFolder('/proc').some(worksInScratch));
 
-async function expectNothingLeft() {
-  await processesEnded();
-  expect(readdirSync(scratch)).toEqual([]);
-}
-
-test("gives a PASS and a FAIL, uses none of the user's settings, and leaves only its report", async () => {
-  const nobody = `127.0.0.1:${await freePort()}`;
-  const { code, stdout, stderr } = await demo(report, {
-    TEMPORAL_ADDRESS: nobody,
-    SLACK_BOT_TOKEN: 'xoxb-unused',
-    SLACK_API_URL: `http://${nobody}/`,
-  }).done;
-
-  expect(JSON.parse(stdout), stderr).toMatchObject({
-    outcome: 'as_expected',
-    runs: [
-      { target: 'demo-killed-node', verdict: 'PASS', restore_confirmed: true },
-      { target: 'demo-drained-node', verdict: 'FAIL', restore_confirmed: true },
-    ],
-    finding: expect.stringMatching(/severity: high.*## What.*alert/s),
-  });
-  expect(code).toBe(0);
-  expect(readFileSync(report, 'utf8')).toContain('demo-drained-node');
-  expect(readdirSync(smith.root.home)).toEqual([]);
-  await expectNothingLeft();
-});
-
+// A whole demo is run from the tarball, in test/deploy/install.test.ts.
 test('Ctrl-C during a fault restores it, and then cleans up', async () => {
   const { child, done } = demo(report);
   const snapshot = () => readFileSync(join(rootAt(join(scratch, listFolder(scratch)[0])).home, SNAPSHOT_FILE), 'utf8');
@@ -69,7 +42,8 @@ test('Ctrl-C during a fault restores it, and then cleans up', async () => {
   const { outcome, runs } = JSON.parse(stdout);
   expect({ code, outcome }, stderr).toEqual({ code: 4, outcome: 'interrupted' });
   expect(runs.at(-1)).toMatchObject({ verdict: 'ABORTED', restore_confirmed: true });
-  await expectNothingLeft();
+  await processesEnded();
+  expect(readdirSync(scratch)).toEqual([]);
 });
 
 test('a demo that is killed outright leaves no process running', async () => {

@@ -1,10 +1,22 @@
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
-import { promisify } from 'node:util';
+import { promisify, stripVTControlCharacters } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { freePort } from '../../src/adapters/ports.js';
 import { rootAt } from '../../src/adapters/root.js';
+import { renderClosing } from '../../src/cli/render/demo.js';
 import { Installation } from '../support/installation.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'smith-install-'));
@@ -12,8 +24,8 @@ const project = join(dir, 'project');
 const npm = (cwd: string, ...args: string[]) => promisify(execFile)('npm', args, { cwd });
 
 /** Rejects, with the command's output, unless it exits 0. */
-async function smith(...args: string[]) {
-  const { env } = await Installation.create({ root: project });
+async function smith(args: string[], settings = {}) {
+  const { env } = await Installation.create({ root: project, env: settings });
   return promisify(execFile)(join(project, 'node_modules/.bin/smith'), args, { cwd: project, env });
 }
 
@@ -33,11 +45,31 @@ beforeAll(async () => {
 
 afterAll(() => rmSync(dir, { recursive: true }));
 
-test('installed from its tarball, smith demo works', async () => {
-  const { stdout, stderr } = await smith('demo');
-  expect(stdout, stderr).toMatch(/Demo Complete.*demo-killed-node +PASS +PASS.*demo-drained-node +FAIL +FAIL/s);
+test("installed from its tarball, smith demo works, uses none of the user's settings, and leaves only its report", async () => {
+  const scratch = mkdtempSync(join(dir, 'tmp-'));
+  const nobody = `127.0.0.1:${await freePort()}`;
+  const { stdout, stderr } = await smith(['demo', '--json'], {
+    TMPDIR: scratch,
+    TEMPORAL_ADDRESS: nobody,
+    SLACK_BOT_TOKEN: 'xoxb-unused',
+    SLACK_API_URL: `http://${nobody}/`,
+  });
+
+  const result = JSON.parse(stdout);
+  expect(result, stderr).toMatchObject({
+    outcome: 'as_expected',
+    runs: [
+      { target: 'demo-killed-node', verdict: 'PASS', restore_confirmed: true },
+      { target: 'demo-drained-node', verdict: 'FAIL', restore_confirmed: true },
+    ],
+    finding: expect.stringMatching(/severity: high.*## What.*alert/s),
+  });
+  expect(stripVTControlCharacters(renderClosing(result))).toMatch(
+    /Demo Complete.*demo-killed-node +PASS +PASS.*demo-drained-node +FAIL +FAIL/s,
+  );
   expect(stderr).toContain('Recommended action');
-  expect(existsSync(join(project, 'smith-demo-report.html'))).toBe(true);
+  expect(readFileSync(join(project, 'smith-demo-report.html'), 'utf8')).toContain('demo-drained-node');
+  expect([readdirSync(scratch), readdirSync(rootAt(project).home)]).toEqual([[], []]);
 });
 
 /** A monitor of one marker file, which reports the node down and an alert for as long as the file exists. */
@@ -73,12 +105,12 @@ targets:
 `;
 
 test('installed from its tarball, smith init and smith run work, on an embedded engine', async () => {
-  await smith('init');
+  await smith(['init']);
   const root = rootAt(project);
   writeFileSync(join(root.home, 'monitor.sh'), MONITOR);
   writeFileSync(root.registry, REGISTRY);
 
-  const { stdout, stderr } = await smith('run', 'marker', '--yes', '--json');
+  const { stdout, stderr } = await smith(['run', 'marker', '--yes', '--json']);
   expect(JSON.parse(stdout), stderr).toMatchObject({ verdict: 'PASS', restore_confirmed: true });
   expect(existsSync(join(root.home, 'fault'))).toBe(false);
 });

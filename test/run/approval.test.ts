@@ -1,4 +1,5 @@
 import { afterAll, beforeEach, describe, expect, test } from 'vitest';
+import { resultOf } from '../../src/domain/run.js';
 import { saveHistory } from '../support/releases.js';
 import { startSlack } from '../support/slack.js';
 import { useStage } from '../support/stage.js';
@@ -16,7 +17,8 @@ async function waitingRun(overrides = {}) {
   arrange({}, { blast_radius: 'medium', ...overrides });
   const runId = await smith.start('staging-proxy');
   await until('the run to wait', () => smith.folder(runId).read('progress')?.phase === 'awaiting_approval');
-  return { runId, handle: smith.client.workflow.getHandle(runId), result: () => smith.cli('watch', runId, '--json') };
+  const handle = smith.client.workflow.getHandle(runId);
+  return { runId, handle, result: async () => resultOf(await handle.result()) };
 }
 
 describe('the announcement', () => {
@@ -43,10 +45,10 @@ describe('the announcement', () => {
   });
 
   test('may fail at the close without changing the result', async () => {
-    const { result } = await waitingRun();
+    const { runId } = await waitingRun();
     slack.failures['chat.postMessage'] = 500;
     await smith.cli('approve');
-    expect((await result()).code).toBe(0);
+    expect((await smith.cli('watch', runId)).code).toBe(0);
   });
 });
 
@@ -62,7 +64,7 @@ describe('approval', () => {
       world.target({ blast_radius: 'medium', inject: world.action('edited'), restore: world.action('edited') }),
     );
     expect((await smith.cli('approve', '--by', 'reviewer', '--reason', 'quiet hour')).code).toBe(0);
-    expect((await result()).json).toMatchObject({ verdict: 'PASS', approved_by: 'reviewer' });
+    expect(await result()).toMatchObject({ verdict: 'PASS', approved_by: 'reviewer' });
     expect(world.calls()).toEqual(['inject', 'restore']);
     expect(smith.audit()).toContainEqual(
       expect.objectContaining({ event: 'approval', run_id: runId, reason: 'quiet hour' }),
@@ -111,21 +113,21 @@ describe('approval', () => {
     });
     expect(await smith.cli('approve')).toMatchObject({ code: 5, stderr: expect.stringContaining('requested') });
     await handle.signal('approve', 'Reviewer');
-    expect((await result()).json).toMatchObject({ verdict: 'PASS', approved_by: 'Reviewer' });
+    expect(await result()).toMatchObject({ verdict: 'PASS', approved_by: 'Reviewer' });
   });
 
   test('is followed by the gates again: a withdrawn sign-off refuses', async () => {
     const { handle, result } = await waitingRun();
     smith.enroll(world.target({ owner_signoff: false }));
     await handle.signal('approve');
-    expect([(await result()).json.gate, world.calls()]).toEqual(['owner_signoff', []]);
+    expect([await result(), world.calls()]).toMatchObject([{ gate: 'owner_signoff' }, []]);
   });
 
   test('is followed by the baseline again', async () => {
     const { handle, result } = await waitingRun();
     world.set({ service: 'always_down' });
     await handle.signal('approve');
-    expect([(await result()).json.abort_reason, world.calls()]).toEqual(['unhealthy_baseline', []]);
+    expect([await result(), world.calls()]).toMatchObject([{ abort_reason: 'unhealthy_baseline' }, []]);
   });
 
   test('with nothing waiting is an error', async () => {
