@@ -21,8 +21,8 @@ import { type Engine, requireEngine } from './engine/locate.js';
 import { hasLiveWorker, WORKER_MS } from './engine/worker-check.js';
 import type { Questions, Topic } from './run/questions.js';
 
-// With WORKER_MS, under the 10 s in which a missing server or worker is reported.
-const CONNECT_MS = 3000;
+/** Long enough for a busy host, and under the 10 s in which a missing server is reported. */
+const CONNECT_MS = 6000;
 const DESK_SECONDS = 60;
 
 const GRPC = { permissionDenied: 7, unauthenticated: 16 };

@@ -4,6 +4,8 @@ import { controlId } from '../domain/ids.js';
 import { CONTROL, type SlotClaim, WORKFLOW_TASK_TIMEOUT } from '../domain/protocol.js';
 
 const CALL_MS = 3000;
+/** A server that has just started, on a busy host, is slow to take its first workflow. */
+const FIRST_CALL_MS = 8000;
 
 const promptly = <T>(client: Client, call: () => Promise<T>): Promise<T> =>
   client.withDeadline(Date.now() + CALL_MS, call);
@@ -17,7 +19,7 @@ const controlOptions = (queue: string): WorkflowStartOptions => ({
 });
 
 export async function ensureControl(client: Client, queue: string): Promise<void> {
-  await promptly(client, () =>
+  await client.withDeadline(Date.now() + FIRST_CALL_MS, () =>
     client.workflow.start(CONTROL.type, { ...controlOptions(queue), workflowIdConflictPolicy: 'USE_EXISTING' }),
   );
 }

@@ -3,6 +3,7 @@ import type { Client, WorkflowHandle } from '@temporalio/client';
 import { controlId } from '../domain/ids.js';
 import { CONTROL } from '../domain/protocol.js';
 
+/** Long enough for a busy host, and under the 10 s in which a missing worker is reported. */
 export const WORKER_MS = 6000;
 /** A query that is waiting when its workflow continues as new may never be answered. */
 const ASK_AT_MS = [0, 1000, 2000, 3000, 4000, 5000];
