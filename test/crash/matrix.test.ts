@@ -4,14 +4,12 @@ import { type Strike, STRIKES } from './strikes.js';
 
 type Cell = [(typeof PHASES)[number], Strike];
 
-// Every phase, and every strike that test/run/stopping.test.ts lacks. `npm run test:crash` runs each strike in each phase.
+// Every phase once, mostly with strikes that test/run/stopping.test.ts lacks. `npm run test:crash` runs them all.
 const SLICE: Cell[] = [
-  ['baseline', 'worker killed and restarted'],
+  ['baseline', 'command killed'],
   ['announcing', 'cancelled twice'],
-  ['awaiting_approval', 'command killed'],
-  ['injecting', 'worker killed for good'],
-  ['observing', 'worker killed, with a standby'],
-  ['observing', 'server killed for good'],
+  ['awaiting_approval', 'worker killed, with a standby'],
+  ['injecting', 'server killed for good'],
   ['observing', 'reset'],
   ['restoring', 'worker frozen, then woken'],
   ['recording', 'server killed and restarted'],

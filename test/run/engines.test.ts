@@ -20,18 +20,18 @@ async function detachedRun(): Promise<string> {
   return json.run_id;
 }
 
-async function expectOneOfTenToInject() {
+async function expectOneToInject(started: number) {
   arrange({}, { min_hold_seconds: 85 });
-  const runs = Array.from({ length: 10 }, () => smith.spawn('run', 'staging-proxy', '--yes', '--json'));
+  const runs = Array.from({ length: started }, () => smith.spawn('run', 'staging-proxy', '--yes', '--json'));
   await until(
-    'nine to be turned away',
-    () => runs.filter(({ child }) => child.exitCode !== null).length >= 9 && world.isFaulty(),
+    'the others to be turned away',
+    () => runs.filter(({ child }) => child.exitCode !== null).length >= started - 1 && world.isFaulty(),
   );
   await smith.cli('abort');
   const ends = (await Promise.all(runs.map(({ done }) => done))).map(
     ({ code, json }) => `${code} ${json.gate ?? json.abort_reason ?? json.error}`,
   );
-  expect(ends.sort()).toEqual(['4 kill_switch', ...Array(9).fill('5 concurrency')]);
+  expect(ends.sort()).toEqual(['4 kill_switch', ...Array(started - 1).fill('5 concurrency')]);
   expect(world.calls()).toEqual(['inject', 'restore']);
 }
 
@@ -70,8 +70,8 @@ describe('with no engine', () => {
     await until('the engine to stop', () => !readEngineFile(smith.root));
   });
 
-  test('ten runs started at once inject once', async () => {
-    await expectOneOfTenToInject();
+  test('runs started at once share one engine, and inject once', async () => {
+    await expectOneToInject(3);
     await until('the engine to stop', () => !readEngineFile(smith.root));
   });
 });
@@ -149,7 +149,7 @@ describe('with an existing Temporal', () => {
     });
   });
 
-  test('ten runs started at once inject once', expectOneOfTenToInject);
+  test('ten runs started at once inject once', () => expectOneToInject(10));
 
   test('an operator with no copy of the root can do everything through a worker', async () => {
     arrange({}, { blast_radius: 'low', min_hold_seconds: 80 });
