@@ -1,10 +1,11 @@
-import { mkdirSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { listFolder } from '../../src/adapters/files.js';
 import { rootAt } from '../../src/adapters/root.js';
 import { SNAPSHOT_FILE } from '../../src/demo/service/plan.js';
 import { Installation } from '../support/installation.js';
+import { untilNoProcessIn } from '../support/processes.js';
 import { until } from '../support/wait.js';
 
 let smith: Installation;
@@ -21,16 +22,6 @@ afterEach(() => smith.close());
 
 const demo = (out: string) => smith.spawnWith({ TMPDIR: scratch }, ['demo', '--json', '--out', out]);
 
-function worksInScratch(pid: string) {
-  try {
-    return readlinkSync(`/proc/${pid}/cwd`).startsWith(scratch);
-  } catch {
-    return false;
-  }
-}
-
-const processesEnded = () => until("the demo's processes to end", () => !listFolder('/proc').some(worksInScratch));
-
 // A whole demo is run from the tarball, in test/deploy/install.test.ts.
 test('Ctrl-C during a fault restores it, and then cleans up', async () => {
   const { child, done } = demo(report);
@@ -42,7 +33,7 @@ test('Ctrl-C during a fault restores it, and then cleans up', async () => {
   const { outcome, runs } = JSON.parse(stdout);
   expect({ code, outcome }, stderr).toEqual({ code: 4, outcome: 'interrupted' });
   expect(runs.at(-1)).toMatchObject({ verdict: 'ABORTED', restore_confirmed: true });
-  await processesEnded();
+  await untilNoProcessIn(scratch);
   expect(readdirSync(scratch)).toEqual([]);
 });
 
@@ -50,7 +41,7 @@ test('a demo that is killed outright leaves no process running', async () => {
   const { child, output } = demo(report);
   await until('the engine to be up', () => output().includes('Experiment 1'));
   child.kill('SIGKILL');
-  await processesEnded();
+  await untilNoProcessIn(scratch);
 });
 
 test.each(['no-such-folder/report.html', 'tmp'])('--out %s is refused before anything starts', async (out) => {

@@ -18,6 +18,7 @@ import { freePort } from '../../src/adapters/ports.js';
 import { rootAt } from '../../src/adapters/root.js';
 import { renderClosing } from '../../src/cli/render/demo.js';
 import { Installation } from '../support/installation.js';
+import { untilNoProcessIn } from '../support/processes.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'smith-install-'));
 const project = join(dir, 'project');
@@ -69,6 +70,7 @@ test("installed from its tarball, smith demo works, uses none of the user's sett
   );
   expect(stderr).toContain('Recommended action');
   expect(readFileSync(join(project, 'smith-demo-report.html'), 'utf8')).toContain('demo-drained-node');
+  await untilNoProcessIn(scratch);
   expect([readdirSync(scratch), readdirSync(rootAt(project).home)]).toEqual([[], []]);
 });
 
