@@ -25,12 +25,7 @@ const inHome = (name: string) => join(root.home, name);
 const lines = (event: string) => smith.audit().filter((line) => line.event === event);
 const spawn = (scope: string, role: string) => smith.cli('replicate', '--scope', scope, '--role', role);
 const clones = async (): Promise<{ id: string; role: string }[]> => (await smith.cli('clones', '--json')).json;
-const start = () =>
-  smith.client.workflow.start('experiment', {
-    workflowId: `run-${crypto.randomUUID()}`,
-    taskQueue: smith.queue,
-    args: ['node-0'],
-  });
+const start = () => smith.submit('node-0');
 const run = async () => (await start()).result();
 const RESTORED_PASS = { record: { verdict: 'PASS', restore_confirmed: true } };
 
