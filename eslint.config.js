@@ -4,8 +4,11 @@ import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
 const forbid = (...patterns) => ({ '@typescript-eslint/no-restricted-imports': ['error', { patterns }] });
+/** From the inside out. A folder may import those before it. */
+const LAYERS = ['domain', 'report', 'adapters', 'run', 'temporal', 'engine', 'activities', 'background', 'workflows'];
+const beyond = (layer) => LAYERS.slice(LAYERS.indexOf(layer) + 1);
 const outside = (...folders) => ({
-  regex: `\\.\\./((${[...folders, 'cli', 'demo', 'doctor', 'engine'].join('|')})/|(client|worker)\\.js$)`,
+  regex: `^(\\.\\./)+((${[...folders, 'cli', 'demo', 'doctor'].join('|')})/|(client|worker)\\.js$)`,
   message: 'Imports point inward; see docs/architecture.md.',
 });
 const packagesBut = (name) => ({ regex: `^(?!\\.|${name}$)`, message: `The only package allowed here is ${name}.` });
@@ -42,7 +45,7 @@ export default defineConfig(
   {
     files: ['src/domain/**'],
     rules: {
-      ...forbid(outside('activities', 'adapters', 'run', 'workflows'), packagesBut('luxon')),
+      ...forbid(outside(...beyond('domain')), packagesBut('luxon')),
       'no-restricted-properties': [
         'error',
         { object: 'Date', property: 'now', message: 'Take the time as an argument.' },
@@ -51,16 +54,25 @@ export default defineConfig(
   },
   {
     files: ['src/workflows/**'],
-    rules: forbid(outside('adapters', 'run'), packagesBut('@temporalio/workflow'), {
-      regex: '\\.\\./activities/',
-      allowTypeImports: true,
-      message: 'Import only the types of activities.',
-    }),
+    rules: forbid(
+      outside('report', 'adapters', 'run', 'temporal', 'engine', 'background'),
+      packagesBut('@temporalio/workflow'),
+      {
+        regex: '\\.\\./activities/',
+        allowTypeImports: true,
+        message: 'Import only the types of activities.',
+      },
+    ),
   },
-  { files: ['src/adapters/**'], rules: forbid(outside('activities', 'workflows')) },
+  ...['report', 'temporal', 'engine', 'activities', 'background'].map((layer) => ({
+    files: [`src/${layer}/**`],
+    rules: forbid(outside(...beyond(layer))),
+  })),
+  // `adapters/run/` shares a name with the layer above, so a relative import cannot tell the two apart.
+  { files: ['src/adapters/**'], rules: forbid(outside(...beyond('run'))) },
   {
     files: ['src/run/**'],
-    rules: forbid(outside('activities', 'workflows'), {
+    rules: forbid(outside(...beyond('run')), {
       regex: '^@temporalio/',
       message: 'The steps of a run must work without Temporal.',
     }),

@@ -1,12 +1,25 @@
 import { defineConfig } from 'vitest/config';
 
+/** These need a Temporal server, which Smith installs by itself. */
+const ENGINE = 'test/{clones,demo,engine,run,schedule}/**/*.test.ts';
+/** These need other programs, root or a package registry. */
+const LABS = process.env.CRASH === 'soak' ? 'test/crash/soak.ts' : 'test/{crash,deploy,labs}/**/*.test.ts';
+
 export default defineConfig({
   test: {
-    include: [process.env.CRASH === 'soak' ? 'test/crash/soak.ts' : 'test/**/*.test.ts'],
     // Tests wait for conditions, so these limits only end a hang.
     testTimeout: 120_000,
     hookTimeout: 180_000,
     maxWorkers: 2,
     maxConcurrency: 3,
+    setupFiles: 'test/support/own-state.ts',
+    projects: [
+      {
+        extends: true,
+        test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: [ENGINE, 'test/{crash,deploy,labs}/**'] },
+      },
+      { extends: true, test: { name: 'engine', include: [ENGINE] } },
+      { extends: true, test: { name: 'labs', include: [LABS] } },
+    ],
   },
 });

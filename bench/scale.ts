@@ -1,15 +1,15 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { definitionHash } from '../src/adapters/config/definition.js';
 import { loadRegistry } from '../src/adapters/config/registry.js';
-import { sha256 } from '../src/adapters/digest.js';
 import { sealed } from '../src/adapters/evidence/audit-log.js';
 import { writeFinding } from '../src/adapters/evidence/findings.js';
-import { fromRoot, type Root, rootAt } from '../src/adapters/root.js';
+import { sha256 } from '../src/adapters/files/digest.js';
+import { fromRoot, type Root, rootAt } from '../src/adapters/root/root.js';
 import type { AuditEvent } from '../src/domain/audit.js';
 import { dayOf } from '../src/domain/day.js';
 import { findingOf } from '../src/domain/evidence/finding.js';
@@ -71,8 +71,7 @@ function measure(root: Root, command: string): Cost {
     const startedAt = performance.now();
     const { status, output } = spawnSync(process.execPath, ['--import', METER, CLI, '--root', root.dir, command], {
       cwd: root.dir,
-      // An empty cache each time, so that `status` parses the whole registry.
-      env: { PATH: process.env.PATH, SMITH_CACHE_DIR: mkdtempSync(join(root.dir, 'cache-')) },
+      env: { PATH: process.env.PATH },
       stdio: ['ignore', 'ignore', 'inherit', 'pipe'],
     });
     if (status !== 0) throw new Error(`smith ${command} exited ${status}.`);

@@ -9,8 +9,8 @@ rmSync('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
     smith: 'src/cli/main.ts',
-    failsafe: 'src/engine/failsafe-process.ts',
-    'transient-engine': 'src/engine/transient-process.ts',
+    failsafe: 'src/run/failsafe-process.ts',
+    'transient-engine': 'src/cli/transient-process.ts',
     'demo-service': 'src/demo/service/main.ts',
   },
   outdir: 'dist',

@@ -8,22 +8,22 @@ import {
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import type { DeskQuestion } from './activities/desk.js';
-import { hostId } from './adapters/processes.js';
-import type { Root } from './adapters/root.js';
+import type { Question } from './activities/question.js';
+import type { Root } from './adapters/root/root.js';
+import { hostId } from './adapters/system/processes.js';
 import { EXIT, type ExitCode, SmithError } from './domain/errors.js';
-import { DESK, EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.js';
+import { QUESTION, EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.js';
 import type { Outcome, RunRequest, RunStatus } from './domain/run.js';
 import { iso } from './domain/text.js';
-import { ensureControl } from './engine/control-client.js';
-import { holdRunningEngine } from './engine/engine-file.js';
-import { type Engine, requireEngine } from './engine/locate.js';
-import { hasLiveWorker, WORKER_MS } from './engine/worker-check.js';
 import type { Questions, Topic } from './run/questions.js';
+import { ensureControl } from './temporal/control-client.js';
+import { holdRunningEngine } from './temporal/engine-file.js';
+import { type Engine, requireEngine } from './temporal/locate.js';
+import { workerAnswers, WORKER_MS } from './temporal/worker-check.js';
 
 /** Long enough for a busy host, and under the 10 s in which a missing server is reported. */
 const CONNECT_MS = 6000;
-const DESK_SECONDS = 60;
+const QUESTION_SECONDS = 60;
 
 const GRPC = { permissionDenied: 7, unauthenticated: 16 };
 
@@ -80,7 +80,7 @@ export async function connect(root: Root | undefined): Promise<Connected> {
 
 export async function requireWorker({ client, queue }: Connected): Promise<void> {
   await ensureControl(client, queue).catch((error: unknown) => Promise.reject(explain(error)));
-  if (!(await hasLiveWorker(client, queue))) {
+  if (!(await workerAnswers(client, queue))) {
     throw new SmithError(
       `No worker answers on the task queue "${queue}". Start one with "smith worker", or check SMITH_TASK_QUEUE.`,
     );
@@ -120,15 +120,15 @@ export async function askWorker<T extends Topic>(
 ): Promise<Questions[T][1]> {
   const { client, queue } = connected;
   await requireWorker(connected);
-  const question: DeskQuestion<T> = { topic, argument };
+  const question: Question<T> = { topic, argument };
   const options = {
-    workflowId: `${queue}-desk-${randomBytes(6).toString('hex')}`,
+    workflowId: `${queue}-question-${randomBytes(6).toString('hex')}`,
     taskQueue: queue,
-    workflowExecutionTimeout: DESK_SECONDS * 1000,
+    workflowExecutionTimeout: QUESTION_SECONDS * 1000,
   };
   return client
-    .withDeadline(Date.now() + DESK_SECONDS * 1000, () =>
-      client.workflow.execute<(asked: DeskQuestion<T>) => Promise<Questions[T][1]>>(DESK.type, {
+    .withDeadline(Date.now() + QUESTION_SECONDS * 1000, () =>
+      client.workflow.execute<(asked: Question<T>) => Promise<Questions[T][1]>>(QUESTION.type, {
         ...options,
         args: [question],
       }),

@@ -2,20 +2,20 @@ import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker
 import { WorkerContext } from './activities/context.js';
 import { createActivities, supervised } from './activities/index.js';
 import { loadSettings } from './adapters/config/settings.js';
-import { packagePath } from './adapters/package-path.js';
-import { hostId } from './adapters/processes.js';
-import type { Root } from './adapters/root.js';
-import { waitFor } from './adapters/wait.js';
+import { packagePath } from './adapters/files/package-path.js';
+import type { Root } from './adapters/root/root.js';
+import { hostId } from './adapters/system/processes.js';
+import { waitFor } from './adapters/system/wait.js';
+import { createClones } from './background/clones.js';
+import { log, logError } from './background/log.js';
+import { installRuntime } from './background/runtime.js';
+import { startBackgroundTasks } from './background/tasks.js';
 import { connectTo, explain, identity } from './client.js';
 import type { RunEvent } from './domain/events.js';
 import { hostQueue } from './domain/ids.js';
-import { createClones } from './engine/clones.js';
-import { ensureControl } from './engine/control-client.js';
-import type { Engine } from './engine/locate.js';
-import { log, logError } from './engine/log.js';
-import { installRuntime } from './engine/runtime.js';
-import { startSentinel } from './engine/sentinel.js';
 import { restore } from './run/restore.js';
+import { ensureControl } from './temporal/control-client.js';
+import type { Engine } from './temporal/locate.js';
 
 /** After a restore, the workflow gets this long to record before the failsafe is left to. */
 const RECORD_WAIT_MS = 10_000;
@@ -99,7 +99,7 @@ export async function startWorker(root: Root, engine: Engine): Promise<SmithWork
     Worker.create({ ...options, taskQueue: hostQueue(queue, hostId()) }),
   ]);
   const running = Promise.all(workers.map((worker) => worker.run()));
-  const stopSentinel = startSentinel(context);
+  const stopBackgroundTasks = startBackgroundTasks(context);
 
   return {
     running,
@@ -108,7 +108,7 @@ export async function startWorker(root: Root, engine: Engine): Promise<SmithWork
     async stop() {
       context.isLeaving = true;
       await handOver(context);
-      stopSentinel();
+      stopBackgroundTasks();
       for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
       await running.catch(() => undefined);
     },

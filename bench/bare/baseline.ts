@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { packagePath } from '../../src/adapters/package-path.js';
+import { packagePath } from '../../src/adapters/files/package-path.js';
 import type { Installation } from '../../test/support/installation.js';
 import { medianOf, megabytes } from '../figures.js';
 

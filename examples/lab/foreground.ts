@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { packagePath } from '../../src/adapters/package-path.js';
+import { packagePath } from '../../src/adapters/files/package-path.js';
 import { SmithError } from '../../src/domain/errors.js';
 import type { Lab } from './lab.js';
 

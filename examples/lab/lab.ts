@@ -6,9 +6,9 @@ import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { LOOPBACK } from '../../src/adapters/ports.js';
-import { findOnPath } from '../../src/adapters/programs.js';
-import { rootAt } from '../../src/adapters/root.js';
+import { rootAt } from '../../src/adapters/root/root.js';
+import { LOOPBACK } from '../../src/adapters/system/ports.js';
+import { findOnPath } from '../../src/adapters/system/programs.js';
 import { SmithError } from '../../src/domain/errors.js';
 import { copyFolder, copyWithFreePorts, type PortMap } from './scratch.js';
 

@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort, LOOPBACK } from '../../src/adapters/ports.js';
+import { freePort, LOOPBACK } from '../../src/adapters/system/ports.js';
 
 // An example's files are written with the customary ports, so that they read and copy as they are. Each such port is
 // swapped for a free one on the way into the scratch root, so that a lab never collides with anything.

@@ -1,20 +1,20 @@
 import { definitionHash } from '../adapters/config/definition.js';
 import { loadSettings } from '../adapters/config/settings.js';
 import { appendAudit } from '../adapters/evidence/audit-log.js';
-import { hostId } from '../adapters/processes.js';
 import { currentRun, noteLatestRun } from '../adapters/run/current.js';
 import { RunFolder } from '../adapters/run/folder.js';
 import { readInflight } from '../adapters/run/inflight.js';
 import { postToSlack, slackIsSetUp } from '../adapters/slack/post.js';
+import { hostId } from '../adapters/system/processes.js';
 import { safeMessage } from '../domain/errors.js';
 import { announcement } from '../domain/messages.js';
 import type { Outcome, Preflight, RunRequest, TurnedAway } from '../domain/run.js';
 import type { Target } from '../domain/target.js';
-import { takeSlot } from '../engine/control-client.js';
 import { conclude } from '../run/conclude.js';
 import type { Rival } from '../run/gates.js';
 import { checkGates, refusedAt } from '../run/preflight.js';
 import { auditRefusal } from '../run/refusal.js';
+import { takeSlot } from '../temporal/control-client.js';
 import { currentExecution, type WorkerContext } from './context.js';
 
 export type Admission =

@@ -1,5 +1,5 @@
 import { ApplicationFailure } from '@temporalio/client';
-import { engageKillSwitch } from '../adapters/kill-switch.js';
+import { engageKillSwitch } from '../adapters/root/kill-switch.js';
 import { RunFolder } from '../adapters/run/folder.js';
 import type { Answer } from '../domain/answers.js';
 import { closingMilestone } from '../domain/milestones.js';

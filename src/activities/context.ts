@@ -1,6 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, type Client } from '@temporalio/client';
-import type { Root } from '../adapters/root.js';
+import type { Root } from '../adapters/root/root.js';
 import { RunFolder } from '../adapters/run/folder.js';
 import { readInflight } from '../adapters/run/inflight.js';
 import type { RunEvent, RunMilestone } from '../domain/events.js';

@@ -1,13 +1,13 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/client';
 import type { Stop } from '../domain/timeline.js';
-import { isRunning } from '../engine/control-client.js';
 import { takeBaseline } from '../run/baseline.js';
 import { inject, type Injected } from '../run/inject.js';
 import type { Run } from '../run/run.js';
 import { checkAlert, pollProbe, type Sighting } from '../run/signals.js';
 import { attend, type IsDriven } from '../run/vigil.js';
 import { watchdog } from '../run/watchdog.js';
+import { isRunning } from '../temporal/control-client.js';
 import type { WorkerContext } from './context.js';
 
 export interface FaultActivities {

@@ -4,10 +4,10 @@ import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
 import { type AdmissionActivities, admissionActivities } from './admission.js';
 import { type ClosingActivities, closingActivities } from './closing.js';
 import type { WorkerContext } from './context.js';
-import { type DeskActivities, deskActivities } from './desk.js';
 import { type FaultActivities, faultActivities } from './fault.js';
+import { type QuestionActivities, questionActivities } from './question.js';
 
-export type Activities = AdmissionActivities & FaultActivities & ClosingActivities & DeskActivities;
+export type Activities = AdmissionActivities & FaultActivities & ClosingActivities & QuestionActivities;
 export type Activity = (...args: never[]) => Promise<unknown>;
 
 const HEARTBEAT_MS = 500;
@@ -16,7 +16,7 @@ export const createActivities = (context: WorkerContext): Record<string, Activit
   ...admissionActivities(context),
   ...faultActivities(context),
   ...closingActivities(context),
-  ...deskActivities(context),
+  ...questionActivities(context),
 });
 
 /** An error enters Temporal's history, so it keeps only Smith's own words. Bad configuration is not tried again. */

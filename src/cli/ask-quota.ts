@@ -1,8 +1,8 @@
-import type { Root } from '../adapters/root.js';
+import type { Root } from '../adapters/root/root.js';
 import { connect, requireWorker } from '../client.js';
 import type { Request } from '../domain/clones/quota-commands.js';
 import type { Reply } from '../domain/clones/quota-state.js';
-import { askQuota } from '../engine/quota-client.js';
+import { askQuota } from '../temporal/quota-client.js';
 
 /** Asks the quota of the root's engine. With no worker it fails first, so that nothing is left queued. */
 export async function askQuotaOf(root: Root | undefined, request: Request): Promise<Reply> {

@@ -1,4 +1,4 @@
-import { findRoot } from '../adapters/root.js';
+import { findRoot } from '../adapters/root/root.js';
 import type { TurnedAway } from '../domain/run.js';
 import { oneLine } from '../domain/text.js';
 import { isTicket } from '../domain/ticket.js';
@@ -14,7 +14,7 @@ export async function ask<T extends Topic>(
 ): Promise<Questions[T][1]> {
   const root = findRoot(options.root);
   if (root) return answer(root, topic, argument);
-  const engine = await (await import('../engine/locate.js')).findEngine(undefined);
+  const engine = await (await import('../temporal/locate.js')).findEngine(undefined);
   if (!engine) throw NO_ROOT;
   const { askWorker, connectTo } = await import('../client.js');
   const connected = await connectTo(engine);

@@ -1,4 +1,4 @@
-import type { Root } from '../adapters/root.js';
+import type { Root } from '../adapters/root/root.js';
 import { RunFolder } from '../adapters/run/folder.js';
 import { askWorker, type Connected, explain, requireWorker, type RunHandle, startRun } from '../client.js';
 import { EXIT, SmithError } from '../domain/errors.js';

@@ -1,5 +1,5 @@
 import { userInfo } from 'node:os';
-import { findRoot, type Root } from '../adapters/root.js';
+import { findRoot, type Root } from '../adapters/root/root.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 
 /** The flags that every command takes. */

@@ -1,5 +1,5 @@
-import type { Root } from '../adapters/root.js';
-import { log } from '../engine/log.js';
+import type { Root } from '../adapters/root/root.js';
+import { log } from '../background/log.js';
 import type { GlobalOptions } from './context.js';
 
 export interface ServeOptions extends GlobalOptions {
@@ -30,5 +30,5 @@ export async function startMetrics(
   { metricsPort, metricsHost = '127.0.0.1' }: ServeOptions,
 ): Promise<void> {
   if (metricsPort !== undefined)
-    await (await import('../engine/metrics.js')).serveMetrics(root, metricsPort, metricsHost);
+    await (await import('../background/metrics.js')).serveMetrics(root, metricsPort, metricsHost);
 }

@@ -3,11 +3,11 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { packagePath } from '../adapters/package-path.js';
-import { freePort } from '../adapters/ports.js';
-import { identify } from '../adapters/processes.js';
-import { rootAt } from '../adapters/root.js';
-import { tieToThisProcess } from '../adapters/tie.js';
+import { packagePath } from '../adapters/files/package-path.js';
+import { rootAt } from '../adapters/root/root.js';
+import { endWithThisProcess } from '../adapters/system/end-with-parent.js';
+import { freePort } from '../adapters/system/ports.js';
+import { identify } from '../adapters/system/processes.js';
 import { SmithError } from '../domain/errors.js';
 import { registryFor } from './experiments.js';
 import { killPart, startPart, untilStarted } from './service/control.js';
@@ -57,7 +57,7 @@ export class Stage {
     const args = ['up', '--port', `${await freePort()}`, '--ui-port', `${await freePort()}`];
     const engine = this.spawnSmith(args, ['ignore', 'pipe', 'pipe']);
     const exited = once(engine, 'exit');
-    if (engine.pid !== undefined) tieToThisProcess(engine.pid, exited, 'TERM');
+    if (engine.pid !== undefined) endWithThisProcess(engine.pid, exited, 'TERM');
     this.stopEngine = () => {
       engine.kill('SIGTERM');
       return exited;

@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import type { Root } from '../adapters/root.js';
+import type { Root } from '../adapters/root/root.js';
 import { connectTo, requireWorker } from '../client.js';
-import { findEngine, type Engine } from '../engine/locate.js';
 import { findTemporal } from '../engine/temporal-program.js';
+import { findEngine, type Engine } from '../temporal/locate.js';
 import { checksOf, failed, ok, unreachable, type Check, type Outcome } from './check.js';
 
 async function checkProgram(onProgress: (line: string) => void): Promise<Outcome> {

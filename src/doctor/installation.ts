@@ -1,7 +1,7 @@
 import { describeProblem } from '../adapters/config/problem.js';
 import { loadSettings } from '../adapters/config/settings.js';
 import { validateRoot } from '../adapters/config/validation.js';
-import { fromRoot, type Root } from '../adapters/root.js';
+import { fromRoot, type Root } from '../adapters/root/root.js';
 import { checkSlack, slackIsSetUp } from '../adapters/slack/post.js';
 import { plural } from '../domain/text.js';
 import { checksOf, failed, misconfigured, ok, warn, type Check, type Outcome } from './check.js';

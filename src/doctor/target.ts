@@ -1,6 +1,8 @@
 import { actionProblems, actionsOf } from '../adapters/actions/program.js';
-import type { AlertSource, Probe } from '../adapters/sources/contract.js';
-import { alertSourceWarnings, openSources, readsMonitoring } from '../adapters/sources/index.js';
+import type { AlertSource, DenialCheck, Probe } from '../adapters/sources/contract.js';
+import { openSources } from '../adapters/sources/index.js';
+import { alertSourceWarnings } from '../adapters/sources/open-alert-source.js';
+import { readsMonitoring } from '../adapters/sources/open-probe.js';
 import { CLOCK_SKEW_MS } from '../domain/readings.js';
 import type { Target } from '../domain/target.js';
 import { checksOf, misconfigured, ok, unreachable, warn, type Check, type Outcome } from './check.js';
@@ -26,11 +28,12 @@ async function checkProbe(role: ProbeRole, probe: Probe, target: Target): Promis
   ];
 }
 
-async function checkDenial(check: Probe | undefined): Promise<Outcome[]> {
-  const sample = await check?.read();
-  if (!sample) return [];
+async function checkDenial(check: DenialCheck): Promise<Outcome[]> {
+  const sample = await check.readBaseline();
   if (sample.status === 'unknown') return [unreachable(`The check ${sample.detail}.`)];
-  return [sample.status === 'up' ? ok('It is denied.') : warn(`It gets through with no fault at all. ${AT_BASELINE}`)];
+  return [
+    sample.status === 'denied' ? ok('It is denied.') : warn(`It gets through with no fault at all. ${AT_BASELINE}`),
+  ];
 }
 
 async function checkAlerts(source: AlertSource, warnings: () => Promise<string[]>): Promise<Outcome[]> {
@@ -48,7 +51,7 @@ export async function checkTarget(target: Target, home: string): Promise<Check[]
     ['actions', checkActions(target, home)],
     ['probe', checkProbe('probe', probe, target)],
     ['service_probe', checkProbe('service_probe', service, target)],
-    ['must_deny', checkDenial(mustDeny)],
+    ...mustDeny.map((check) => ['must_deny', checkDenial(check)] as const),
     ...alerts.map((source, index) => {
       const warnings = (): Promise<string[]> => alertSourceWarnings(target, index, home);
       return [`alerts: ${source.type}`, checkAlerts(source, warnings)] as const;

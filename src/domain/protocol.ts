@@ -20,7 +20,7 @@ export const CONTROL = {
   releaseSlot: 'release_slot',
 } as const;
 
-export const DESK = { type: 'desk' } as const;
+export const QUESTION = { type: 'desk' } as const;
 
 /** A task that a dead or frozen worker holds is offered again after this long, and not after Temporal's 10 s. */
 export const WORKFLOW_TASK_TIMEOUT = '2s';

@@ -94,7 +94,7 @@ export function longestRunMs(card: TargetCard): number {
 }
 
 /** A run may be started by hand from Temporal's UI, with just the target's id as its input. */
-export function parseRequest(input: unknown): RunRequest {
+export function parseRunRequest(input: unknown): RunRequest {
   const given: Record<string, unknown> = typeof input === 'object' && input !== null ? { ...input } : { target: input };
   const text = (value: unknown): string => (typeof value === 'string' ? oneLine(value, 100) : '');
   return {

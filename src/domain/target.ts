@@ -75,7 +75,7 @@ export interface Target extends TargetSettings {
   snapshot_source?: SourceSpec;
   probe: ProbeSpec;
   service_probe: ProbeSpec;
-  must_deny?: SourceSpec;
+  must_deny?: SourceSpec[];
   alert_source: SourceSpec[];
 }
 
@@ -92,6 +92,9 @@ export interface TargetCard extends TargetSettings {
 
 const probeType = (probe: ProbeSpec): string => (typeof probe === 'string' ? 'snapshot' : probe.type);
 
+/** What screens and records call a source. */
+export const nameOf = ({ name, type }: SourceSpec): string => (typeof name === 'string' ? name : type);
+
 export function cardOf(target: Target): TargetCard {
   const { inject, restore, fault_check, snapshot_source, probe, service_probe, must_deny, alert_source, ...settings } =
     target;
@@ -102,7 +105,7 @@ export function cardOf(target: Target): TargetCard {
     fault_check_action: fault_check?.name ?? null,
     probe_type: probeType(probe),
     service_probe_type: probeType(service_probe),
-    must_deny_type: must_deny?.type ?? null,
-    alert_sources: alert_source.map((source) => source.type),
+    must_deny_type: must_deny?.map(({ type }) => type).join(', ') ?? null,
+    alert_sources: alert_source.map(nameOf),
   };
 }

@@ -2,7 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { get } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort, isPortFree, LOOPBACK } from '../adapters/ports.js';
+import { freePort, isPortFree, LOOPBACK } from '../adapters/system/ports.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 
 const START_TIMEOUT_MS = 60_000;

@@ -2,10 +2,10 @@ import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { cacheFolder } from '../adapters/cache-folder.js';
-import { listFolder } from '../adapters/files.js';
-import { withLock } from '../adapters/lock.js';
-import { findOnPath, isProgram } from '../adapters/programs.js';
+import { cacheFolder } from '../adapters/files/cache-folder.js';
+import { listFolder } from '../adapters/files/files.js';
+import { withLock } from '../adapters/files/lock.js';
+import { findOnPath, isProgram } from '../adapters/system/programs.js';
 import { errorCode, EXIT, SmithError } from '../domain/errors.js';
 
 const INSTALL_TIMEOUT_MS = 600_000;

@@ -1,12 +1,12 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { packagePath } from '../adapters/package-path.js';
-import type { Root } from '../adapters/root.js';
+import { packagePath } from '../adapters/files/package-path.js';
+import type { Root } from '../adapters/root/root.js';
 import { currentRun } from '../adapters/run/current.js';
-import { waitFor } from '../adapters/wait.js';
+import { waitFor } from '../adapters/system/wait.js';
 import { type ExitCode, SmithError } from '../domain/errors.js';
-import { holdEngine, isEngineHeld, readEngineFile } from './engine-file.js';
-import { embeddedEngine, type Engine } from './locate.js';
+import { holdEngine, isEngineHeld, readEngineFile } from '../temporal/engine-file.js';
+import { embeddedEngine, type Engine } from '../temporal/locate.js';
 
 export type EngineNews = { progress: string } | { error: string; exitCode: ExitCode };
 

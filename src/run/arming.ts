@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
-import { packagePath } from '../adapters/package-path.js';
+import { packagePath } from '../adapters/files/package-path.js';
 import { isFailsafeArmed } from '../adapters/run/current.js';
 import type { RunFolder } from '../adapters/run/folder.js';
-import { waitFor } from '../adapters/wait.js';
+import { waitFor } from '../adapters/system/wait.js';
 import type { Run } from './run.js';
 
 const START_MS = 10_000;

@@ -1,7 +1,7 @@
-import { sha256 } from '../adapters/digest.js';
 import { appendAudit } from '../adapters/evidence/audit-log.js';
 import { writeFinding } from '../adapters/evidence/findings.js';
 import { writeRecord } from '../adapters/evidence/records.js';
+import { sha256 } from '../adapters/files/digest.js';
 import type { Undoing } from '../adapters/run/entries.js';
 import { clearInflight } from '../adapters/run/inflight.js';
 import { markUnrecovered } from '../adapters/run/unrecovered.js';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { engageKillSwitch } from '../adapters/kill-switch.js';
+import { engageKillSwitch } from '../adapters/root/kill-switch.js';
 import { postToSlack, slackIsSetUp } from '../adapters/slack/post.js';
 import { escalation } from '../domain/messages.js';
 import type { Restoration } from '../domain/timeline.js';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isKillSwitchEngaged } from '../adapters/kill-switch.js';
-import { identify } from '../adapters/processes.js';
+import { isKillSwitchEngaged } from '../adapters/root/kill-switch.js';
 import { readInflight } from '../adapters/run/inflight.js';
+import { identify } from '../adapters/system/processes.js';
 import type { Restorer, Stop } from '../domain/timeline.js';
 import { conclude } from './conclude.js';
 import { restore } from './restore.js';

@@ -1,9 +1,9 @@
 import { actionProblems } from '../adapters/actions/program.js';
 import { describeResult, succeeded } from '../adapters/actions/runner.js';
 import { appendAudit } from '../adapters/evidence/audit-log.js';
-import { hostId, type ProcessId } from '../adapters/processes.js';
 import { clearInflight, markInflight } from '../adapters/run/inflight.js';
-import { waitFor } from '../adapters/wait.js';
+import { hostId, type ProcessId } from '../adapters/system/processes.js';
+import { waitFor } from '../adapters/system/wait.js';
 import { safeMessage } from '../domain/errors.js';
 import type { Stop } from '../domain/timeline.js';
 import { armFailsafe } from './arming.js';

@@ -1,6 +1,6 @@
 import { appendAudit } from '../adapters/evidence/audit-log.js';
-import { killSwitchStamp, liftKillSwitch, readKillSwitch } from '../adapters/kill-switch.js';
-import type { Root } from '../adapters/root.js';
+import { killSwitchStamp, liftKillSwitch, readKillSwitch } from '../adapters/root/kill-switch.js';
+import type { Root } from '../adapters/root/root.js';
 import { oneLine } from '../domain/text.js';
 
 // Each engagement and lifting has one audit line, whichever process notices it first.

@@ -1,8 +1,8 @@
 import { type CloneStatus, readCloneStatus } from '../adapters/clones/status.js';
-import { readRoster, type Roster } from '../adapters/config/roster.js';
+import { describeProblems, loadRegistry } from '../adapters/config/registry.js';
 import { trustedRecords } from '../adapters/evidence/trust.js';
-import { readKillSwitch } from '../adapters/kill-switch.js';
-import type { Root } from '../adapters/root.js';
+import { readKillSwitch } from '../adapters/root/kill-switch.js';
+import type { Root } from '../adapters/root/root.js';
 import { type CurrentRun, currentRun } from '../adapters/run/current.js';
 import { listUnrecovered, type Unrecovered } from '../adapters/run/unrecovered.js';
 import type { Damage } from '../domain/audit.js';
@@ -21,7 +21,7 @@ export interface Listing<Target = TargetCard> {
   damage: Damage[];
 }
 
-export interface Status extends CloneStatus, Listing<Roster['targets'][number]> {
+export interface Status extends CloneStatus, Listing<Pick<TargetCard, 'id' | 'env' | 'enabled' | 'owner_signoff'>> {
   kill_switch: { engaged: boolean; reason: string | null };
   in_flight: CurrentRun | null;
   unrecovered: Unrecovered[];
@@ -41,19 +41,19 @@ function withLastRuns<Target extends { id: string }>(
   return { targets: targets.map((target) => ({ ...target, ...lastRun(latest.get(target.id)) })), problems, damage };
 }
 
-export async function listTargets(root: Root): Promise<Listing> {
-  const { describeProblems, loadRegistry } = await import('../adapters/config/registry.js');
+export function listTargets(root: Root): Listing {
   const registry = loadRegistry(root);
   return withLastRuns(root, registry.targets.map(cardOf), describeProblems(registry));
 }
 
-export async function readStatus(root: Root): Promise<Status> {
-  const { targets, problems } = await readRoster(root);
+export function readStatus(root: Root): Status {
+  const registry = loadRegistry(root);
+  const targets = registry.targets.map(({ id, env, enabled, owner_signoff }) => ({ id, env, enabled, owner_signoff }));
   const { engaged, reason } = readKillSwitch(root);
   return {
     kill_switch: { engaged, reason },
     in_flight: currentRun(root),
-    ...withLastRuns(root, targets, problems),
+    ...withLastRuns(root, targets, describeProblems(registry)),
     unrecovered: listUnrecovered(root),
     ...readCloneStatus(root),
   };

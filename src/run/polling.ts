@@ -1,4 +1,4 @@
-import { waitFor } from '../adapters/wait.js';
+import { waitFor } from '../adapters/system/wait.js';
 import type { Read } from '../domain/verdict/spans.js';
 
 const TICK_MS = 100;

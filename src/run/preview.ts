@@ -1,5 +1,5 @@
 import { loadSettings } from '../adapters/config/settings.js';
-import type { Root } from '../adapters/root.js';
+import type { Root } from '../adapters/root/root.js';
 import { currentRun } from '../adapters/run/current.js';
 import { slackIsSetUp } from '../adapters/slack/post.js';
 import type { Preflight } from '../domain/run.js';

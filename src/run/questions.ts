@@ -1,4 +1,4 @@
-import type { Root } from '../adapters/root.js';
+import type { Root } from '../adapters/root/root.js';
 import type { Whereabouts } from '../adapters/run/current.js';
 import type { Listing, Status } from './overview.js';
 import type { Preview } from './preview.js';

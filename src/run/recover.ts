@@ -1,9 +1,9 @@
 import { appendAudit } from '../adapters/evidence/audit-log.js';
-import { fromRoot, type Root } from '../adapters/root.js';
+import { fromRoot, type Root } from '../adapters/root/root.js';
 import { RunFolder } from '../adapters/run/folder.js';
 import { clearInflight, type Inflight, readInflight } from '../adapters/run/inflight.js';
 import { clearUnrecovered, listUnrecovered } from '../adapters/run/unrecovered.js';
-import { waitFor } from '../adapters/wait.js';
+import { waitFor } from '../adapters/system/wait.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 import { rescue } from './failsafe.js';
 import { mayActOn, tryRestoreLock } from './restore.js';

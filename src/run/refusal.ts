@@ -1,5 +1,5 @@
 import { appendAudit } from '../adapters/evidence/audit-log.js';
-import type { Root } from '../adapters/root.js';
+import type { Root } from '../adapters/root/root.js';
 import type { TurnedAway } from '../domain/run.js';
 
 /** A root that cannot take the line must not turn a refusal into an error. */

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Lock, tryLock } from '../adapters/lock.js';
-import { hostId } from '../adapters/processes.js';
+import { type Lock, tryLock } from '../adapters/files/lock.js';
 import type { Undoing } from '../adapters/run/entries.js';
-import { waitFor } from '../adapters/wait.js';
+import { hostId } from '../adapters/system/processes.js';
+import { waitFor } from '../adapters/system/wait.js';
 import type { Restorer, Stop } from '../domain/timeline.js';
 import { escalate } from './escalate.js';
 import type { Run } from './run.js';

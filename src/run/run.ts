@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { type ActionResult, type Launch, runAction } from '../adapters/actions/runner.js';
 import type { Pinned } from '../adapters/run/entries.js';
 import type { RunFolder } from '../adapters/run/folder.js';
-import type { Sources } from '../adapters/sources/contract.js';
+import type { Probe, Sources } from '../adapters/sources/contract.js';
 import { openSources } from '../adapters/sources/index.js';
 import type { Phase } from '../domain/run.js';
 import { type Action, cardOf, type Target, type TargetCard } from '../domain/target.js';
@@ -21,7 +21,7 @@ export class Run {
   readonly target: Target;
   readonly card: TargetCard;
   readonly rules: Rules;
-  readonly sources: Sources;
+  readonly sources: Omit<Sources, 'mustDeny'> & { mustDeny: Pick<Probe, 'read'> | undefined };
 
   constructor(
     readonly folder: RunFolder,
@@ -30,7 +30,15 @@ export class Run {
     this.target = pinned.target;
     this.card = cardOf(this.target);
     this.rules = rulesOf(this.card);
-    this.sources = openSources(this.target, folder.root.home);
+    const { mustDeny, ...sources } = openSources(this.target, folder.root.home);
+    const read: Probe['read'] = async () => {
+      const sampledAt = Date.now();
+      const answers = await Promise.all(mustDeny.map((check) => check.readBaseline()));
+      const status = answers.some((answer) => answer.status === 'through') ? 'down' : 'up';
+      const unknown = answers.find((answer) => answer.status === 'unknown');
+      return status === 'up' && unknown ? unknown : { status, sampledAt, latencyMs: null };
+    };
+    this.sources = { ...sources, mustDeny: mustDeny.length > 0 ? { read } : undefined };
   }
 
   /** Undefined once the run is over and its definition is gone. */
@@ -58,6 +66,7 @@ export class Run {
       action,
       home: this.folder.root.home,
       ttlSeconds: Math.ceil(this.target.max_duration_seconds + TTL_MARGIN_SECONDS),
+      stateFolder: this.folder.path,
       timeoutMs: timeoutMsOf(action),
       logFile: join(this.folder.path, `${log}.log`),
       ...launch,

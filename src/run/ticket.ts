@@ -1,6 +1,6 @@
 import { loadSettings } from '../adapters/config/settings.js';
-import { commentOnTicket, readTicket } from '../adapters/linear.js';
-import type { Root } from '../adapters/root.js';
+import { commentOnTicket, readTicket } from '../adapters/linear/tickets.js';
+import type { Root } from '../adapters/root/root.js';
 import { codeBlock } from '../domain/markup.js';
 import { closingMessage } from '../domain/messages.js';
 import type { Outcome, TurnedAway } from '../domain/run.js';

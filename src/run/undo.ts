@@ -1,7 +1,7 @@
 import { type ActionResult, describeResult, succeeded } from '../adapters/actions/runner.js';
-import { endGroup, type ProcessId, stateOf } from '../adapters/processes.js';
 import type { RunningAction } from '../adapters/run/entries.js';
-import { waitFor } from '../adapters/wait.js';
+import { endGroup, type ProcessId, stateOf } from '../adapters/system/processes.js';
+import { waitFor } from '../adapters/system/wait.js';
 import { plural } from '../domain/text.js';
 import type { Restoration, Restorer } from '../domain/timeline.js';
 import { confirmRecovery } from './confirm.js';

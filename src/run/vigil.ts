@@ -1,6 +1,6 @@
 import { loadBlackouts } from '../adapters/config/blackouts.js';
-import { isKillSwitchEngaged } from '../adapters/kill-switch.js';
-import { waitFor } from '../adapters/wait.js';
+import { isKillSwitchEngaged } from '../adapters/root/kill-switch.js';
+import { waitFor } from '../adapters/system/wait.js';
 import { blackoutDuring } from '../domain/calendar.js';
 import type { Stop } from '../domain/timeline.js';
 import type { Run } from './run.js';

@@ -1,6 +1,6 @@
 import { isFailsafeArmed } from '../adapters/run/current.js';
 import type { Probe } from '../adapters/sources/contract.js';
-import { waitFor } from '../adapters/wait.js';
+import { waitFor } from '../adapters/system/wait.js';
 import type { AbortReason, Span, Stop, Timeline } from '../domain/timeline.js';
 import { watchdogIssues } from '../domain/verdict/service-issues.js';
 import { brokenFailoverMs, healthyAfterDetection, repeatLimitMs } from '../domain/verdict/service.js';
@@ -54,7 +54,7 @@ async function watchFault(run: Run, injectAt: number): Promise<void> {
   const end = (stop: Stop | undefined): void => {
     if (stop) restore(run, stop, 'workflow').catch(() => undefined);
   };
-  const sample = (probe: Probe, log: SpanLog): Promise<void> =>
+  const sample = (probe: Pick<Probe, 'read'>, log: SpanLog): Promise<void> =>
     poll({
       read: () => probe.read(),
       everySeconds: target.service_poll_interval_seconds,

@@ -9,7 +9,7 @@ import {
 } from '@temporalio/workflow';
 import { controlId, guardId } from '../domain/ids.js';
 import { CONTROL, WORKFLOW_TASK_TIMEOUT } from '../domain/protocol.js';
-import { type Outcome, parseRequest, type TurnedAway } from '../domain/run.js';
+import { type Outcome, parseRunRequest, type TurnedAway } from '../domain/run.js';
 import type { TargetCard } from '../domain/target.js';
 import type { Stop } from '../domain/timeline.js';
 import { passGates, seekApproval } from './admission.js';
@@ -24,7 +24,7 @@ const LAST_READ = '10s';
 
 /** One run, from its gates to its record. Its id is the run's id. */
 export async function experiment(input: unknown): Promise<Outcome> {
-  const run = new RunState(parseRequest(input));
+  const run = new RunState(parseRunRequest(input));
   const admitted = await passGates(run);
   if ('outcome' in admitted) return close(run, admitted);
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { liftKillSwitch } from '../../src/adapters/kill-switch.js';
+import { liftKillSwitch } from '../../src/adapters/root/kill-switch.js';
 import { quotaId } from '../../src/domain/ids.js';
 import { saveHistory } from '../support/releases.js';
 import { Installation } from '../support/installation.js';

@@ -1,6 +1,6 @@
 import { type Client, ServiceError } from '@temporalio/client';
 import { expect, test, vi } from 'vitest';
-import { askQuota } from '../../src/engine/quota-client.js';
+import { askQuota } from '../../src/temporal/quota-client.js';
 
 function failingOnce(code: number, details: string) {
   const cause = Object.assign(new Error(details), { code, details, metadata: {} });

@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { covers, matchScope, parseScope, type Scope } from '../../src/domain/clones/scope.js';
 import { ROLES } from '../../src/domain/clones/clone.js';
 import type { RunEvent } from '../../src/domain/events.js';
-import { type Command, parseAnswer, parseEvent, parseRequest } from '../../src/domain/clones/quota-commands.js';
+import { type Command, parseCapAnswer, parseEvent, parseQuotaRequest } from '../../src/domain/clones/quota-commands.js';
 import { emptyQuota, type Facts, type QuotaAuditEvent } from '../../src/domain/clones/quota-state.js';
 import { nextSweepInMs } from '../../src/domain/clones/quota-teardown.js';
 import { decide, scopesNamedBy } from '../../src/domain/clones/quota.js';
@@ -76,7 +76,9 @@ describe('whatever is asked, in whatever order', () => {
     { weight: 3, arbitrary: fc.tuple(scope, fc.nat(8)).map(([named, count]) => cap(named, count)) },
     {
       weight: 2,
-      arbitrary: fc.jsonValue({ maxDepth: 1 }).chain((junk) => fc.constantFrom(parseRequest(junk), parseEvent(junk))),
+      arbitrary: fc
+        .jsonValue({ maxDepth: 1 })
+        .chain((junk) => fc.constantFrom(parseQuotaRequest(junk), parseEvent(junk))),
     },
     {
       weight: 1,
@@ -225,7 +227,7 @@ describe('teardown by the clock', () => {
 describe('cap requests', () => {
   it('are not approved by a signal that came first, or that could mean either of two', () => {
     const model = new Model();
-    const approve = parseAnswer('approve', undefined);
+    const approve = parseCapAnswer('approve', undefined);
     const { replies } = model.turn([approve, cap('squad:team-0', 6), cap('squad:team-1', 6), approve]);
     expect(replies.map(({ outcome }) => outcome)).toEqual(['refused', 'cap_requested', 'cap_requested', 'refused']);
     expect(model.state.caps).toEqual({});
@@ -236,7 +238,7 @@ describe('cap requests', () => {
     const { replies } = model.turn([cap('squad:team-0', 1), cap('squad:team-0', 4), cap('squad:team-0', 30)]);
     expect(replies.map(({ outcome }) => outcome)).toEqual(['cap_changed', 'cap_requested', 'cap_requested']);
     expect(
-      model.turn([parseAnswer('approve', 'reviewer'), ...Array(30).fill(spawn('squad:team-0'))]).spawned,
+      model.turn([parseCapAnswer('approve', 'reviewer'), ...Array(30).fill(spawn('squad:team-0'))]).spawned,
     ).toHaveLength(16);
   });
 

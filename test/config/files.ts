@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { loadRegistry } from '../../src/adapters/config/registry.js';
-import { type Root, rootAt } from '../../src/adapters/root.js';
+import { type Root, rootAt } from '../../src/adapters/root/root.js';
 
 /** A root that holds these files and is removed after the test. */
 export function rootWith(files: Record<string, string | Buffer> = {}): Root {

@@ -1,6 +1,6 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { MAX_BYTES } from '../../src/adapters/config/decode.js';
+import { MAX_BYTES } from '../../src/adapters/files/decode.js';
 import { definitionHash } from '../../src/adapters/config/definition.js';
 import { loadRegistry } from '../../src/adapters/config/registry.js';
 import { entry, read, registryOf, rootWith, targetWith, type Typed } from './files.js';

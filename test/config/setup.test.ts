@@ -7,7 +7,7 @@ import { scaffold } from '../../src/adapters/config/scaffold.js';
 import { loadSettings } from '../../src/adapters/config/settings.js';
 import { entrySchema } from '../../src/adapters/config/target-schema.js';
 import { validateRoot } from '../../src/adapters/config/validation.js';
-import { packagePath } from '../../src/adapters/package-path.js';
+import { packagePath } from '../../src/adapters/files/package-path.js';
 import { DEFAULT_SETTINGS } from '../../src/domain/settings.js';
 import { has } from '../support/programs.js';
 import { registryOf, rootWith } from './files.js';

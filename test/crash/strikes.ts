@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { signalGroup } from '../../src/adapters/processes.js';
+import { signalGroup } from '../../src/adapters/system/processes.js';
 import type { Rig } from './rig.js';
 import { until } from '../support/wait.js';
 

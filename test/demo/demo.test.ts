@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { listFolder } from '../../src/adapters/files.js';
-import { rootAt } from '../../src/adapters/root.js';
+import { listFolder } from '../../src/adapters/files/files.js';
+import { rootAt } from '../../src/adapters/root/root.js';
 import { SNAPSHOT_FILE } from '../../src/demo/service/plan.js';
 import { Installation } from '../support/installation.js';
 import { untilNoProcessIn } from '../support/processes.js';

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { createServer } from 'node:net';
 import { Client, Connection } from '@temporalio/client';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { freePort, isPortFree } from '../../src/adapters/ports.js';
+import { freePort, isPortFree } from '../../src/adapters/system/ports.js';
 import { startDevServer } from '../../src/engine/dev-server.js';
 import { findTemporal } from '../../src/engine/temporal-program.js';
 import { findProgram, has } from '../support/programs.js';

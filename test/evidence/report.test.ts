@@ -5,9 +5,9 @@ import { spanOf } from '../../bench/synthetic-run.js';
 import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
 import due from '../../src/cli/commands/due.js';
 import report from '../../src/cli/commands/report.js';
-import { periodOf } from '../../src/domain/evidence/period.js';
+import { periodOf } from '../../src/report/period.js';
 import { iso } from '../../src/domain/text.js';
-import { shrinkingMargin } from '../../src/domain/evidence/trend.js';
+import { shrinkingMargin } from '../../src/report/trend.js';
 import { addRun, call, daysAgo, edit, HOSTILE, scratchRoot } from './scratch.js';
 
 const cancelled = { alter: (timeline) => (timeline.stop = { reason: 'cancelled' }) };

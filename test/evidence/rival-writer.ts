@@ -2,7 +2,7 @@
 import { syntheticRun } from '../../bench/synthetic-run.js';
 import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
 import { writeRecord } from '../../src/adapters/evidence/records.js';
-import { rootAt } from '../../src/adapters/root.js';
+import { rootAt } from '../../src/adapters/root/root.js';
 
 const root = rootAt(process.argv[2]!);
 process.send!('ready');

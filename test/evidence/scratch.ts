@@ -8,7 +8,7 @@ import { loadRegistry } from '../../src/adapters/config/registry.js';
 import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
 import { writeFinding } from '../../src/adapters/evidence/findings.js';
 import { writeRecord } from '../../src/adapters/evidence/records.js';
-import { type Root, rootAt } from '../../src/adapters/root.js';
+import { type Root, rootAt } from '../../src/adapters/root/root.js';
 import { findingOf } from '../../src/domain/evidence/finding.js';
 
 export const HOSTILE = `<script>document.title="x"</script><img src=x onerror=alert(1)> ]]> & "q" 'a' [l](javascript:x) | *b* \`c\``;

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startLab } from '../../examples/wireguard/lab.js';
-import { freePort } from '../../src/adapters/ports.js';
+import { freePort } from '../../src/adapters/system/ports.js';
 import { findProgram, has, hasNamespaces } from '../support/programs.js';
 import { until } from '../support/wait.js';
 import { MESH_PROGRAMS } from './operator.js';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { afterAll, expect, test, vi } from 'vitest';
 import { actionProblem } from '../../src/adapters/actions/program.js';
 import { type Launch, runAction } from '../../src/adapters/actions/runner.js';
-import { identify, stateOf } from '../../src/adapters/processes.js';
+import { identify, stateOf } from '../../src/adapters/system/processes.js';
 import { until } from '../support/wait.js';
 
 const home = realpathSync(mkdtempSync(join(tmpdir(), 'smith-actions-')));
@@ -13,7 +13,15 @@ afterAll(() => rmSync(home, { recursive: true }));
 const logFile = join(home, 'action.log');
 const read = (name: string) => readFileSync(join(home, name), 'utf8');
 const act = (run: string[], launch: Partial<Launch> = {}, env: string[] = []) =>
-  runAction({ action: { name: 'act', run, env }, home, ttlSeconds: 150, timeoutMs: 60_000, logFile, ...launch });
+  runAction({
+    action: { name: 'act', run, env },
+    home,
+    ttlSeconds: 150,
+    stateFolder: home,
+    timeoutMs: 60_000,
+    logFile,
+    ...launch,
+  });
 const sh = (script: string, launch: Partial<Launch> = {}) => act(['sh', '-c', script], launch);
 const ended = (pidFile: string) =>
   until('the child to end', () => stateOf(identify(Number(read(pidFile)))) === 'ended');
@@ -25,11 +33,11 @@ test('arguments arrive as they are, with no shell to read them', async () => {
   expect(existsSync(join(home, 'pwned'))).toBe(false);
 });
 
-test('an action gets only the variables that it lists, and the TTL', async () => {
+test("an action gets only the variables that it lists, the TTL and its run's folder", async () => {
   vi.stubEnv('WANTED', 'yes').stubEnv('SLACK_BOT_TOKEN', 'secret');
   await act([process.execPath, '-e', 'fs.writeFileSync("env", JSON.stringify(process.env))'], {}, ['WANTED']);
-  const { PATH, WANTED, SMITH_FAULT_TTL_SECONDS, ...others } = JSON.parse(read('env'));
-  expect([PATH, WANTED, SMITH_FAULT_TTL_SECONDS]).toEqual([process.env.PATH, 'yes', '150']);
+  const { PATH, WANTED, SMITH_FAULT_TTL_SECONDS, SMITH_RUN_STATE_DIR, ...others } = JSON.parse(read('env'));
+  expect([PATH, WANTED, SMITH_FAULT_TTL_SECONDS, SMITH_RUN_STATE_DIR]).toEqual([process.env.PATH, 'yes', '150', home]);
   expect(Object.keys(others).filter((name) => !/^(HOME|LANG.*|LC_.*|SHLVL|_|__CF.*)$/.test(name))).toEqual([]);
 });
 

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { Client } from '@temporalio/client';
 import { afterAll, describe, expect, test } from 'vitest';
-import { freePort } from '../../src/adapters/ports.js';
+import { freePort } from '../../src/adapters/system/ports.js';
 import { CONTROL } from '../../src/domain/protocol.js';
-import { isEngineHeld, readEngineFile } from '../../src/engine/engine-file.js';
-import { hasLiveWorker } from '../../src/engine/worker-check.js';
+import { isEngineHeld, readEngineFile } from '../../src/temporal/engine-file.js';
+import { workerAnswers } from '../../src/temporal/worker-check.js';
 import { saveHistory } from '../support/releases.js';
 import { startLinear } from '../support/linear.js';
 import { useStage } from '../support/stage.js';
@@ -137,7 +137,7 @@ describe('with an existing Temporal', () => {
   test('a worker that is too busy for a query is known by its work', async () => {
     const interceptors = { workflow: [{ query: () => new Promise(() => undefined) }] };
     const client = new Client({ connection: smith.client.connection, interceptors });
-    await whileControlIsBusy(() => until('a sign of the worker', () => hasLiveWorker(client, smith.queue)));
+    await whileControlIsBusy(() => until('a sign of the worker', () => workerAnswers(client, smith.queue)));
   });
 
   test('a query that Temporal loses is asked again', async () => {
@@ -145,7 +145,7 @@ describe('with an existing Temporal', () => {
       let asked = 0;
       const query = (input, next) => (asked++ === 0 ? new Promise(() => undefined) : next(input));
       const client = new Client({ connection: smith.client.connection, interceptors: { workflow: [{ query }] } });
-      return hasLiveWorker(client, smith.queue);
+      return workerAnswers(client, smith.queue);
     });
   });
 

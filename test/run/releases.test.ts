@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { historyFromJSON } from '@temporalio/common/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/adapters/package-path.js';
+import { packagePath } from '../../src/adapters/files/package-path.js';
 import * as workflows from '../../src/workflows/index.js';
 import { Installation } from '../support/installation.js';
 import { RELEASES } from '../support/releases.js';

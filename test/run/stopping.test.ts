@@ -1,6 +1,6 @@
 import { existsSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { signalGroup, stateOf } from '../../src/adapters/processes.js';
+import { signalGroup, stateOf } from '../../src/adapters/system/processes.js';
 import type { Recorded } from '../../src/domain/run.js';
 import { saveHistory } from '../support/releases.js';
 import { useStage } from '../support/stage.js';

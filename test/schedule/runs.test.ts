@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
-import { schedulePrefix } from '../../src/engine/schedule-spec.js';
+import { schedulePrefix } from '../../src/temporal/schedule-spec.js';
 import { Installation } from '../support/installation.js';
 import { type LoopbackSlack, startSlack } from '../support/slack.js';
 import { until } from '../support/wait.js';

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Client, Connection } from '@temporalio/client';
 import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
 import { type DevServer, startDevServer } from '../../src/engine/dev-server.js';
-import { listSchedules, setPaused, syncSchedules } from '../../src/engine/schedules.js';
+import { listSchedules, setPaused, syncSchedules } from '../../src/temporal/schedules.js';
 import { findTemporal } from '../../src/engine/temporal-program.js';
 import { read, registryOf, type Typed } from '../config/files.js';
 

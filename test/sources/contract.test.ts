@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { freePort } from '../../src/adapters/ports.js';
+import { freePort } from '../../src/adapters/system/ports.js';
 import { ALERT_SOURCES, MONITORING_PROBES } from '../../src/adapters/sources/kinds.js';
 import { serve, type Handler, type Loopback } from '../support/loopback.js';
 import { sourcesOf } from './support.js';

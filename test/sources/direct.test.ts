@@ -4,8 +4,8 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { failureFrom } from '../../src/adapters/http/socket.js';
-import { freePort } from '../../src/adapters/ports.js';
-import { identify, stateOf } from '../../src/adapters/processes.js';
+import { freePort } from '../../src/adapters/system/ports.js';
+import { identify, stateOf } from '../../src/adapters/system/processes.js';
 import { serve, type Loopback } from '../support/loopback.js';
 import { has } from '../support/programs.js';
 import { until } from '../support/wait.js';
@@ -15,8 +15,8 @@ const service = async (service_probe: object) => (await sourcesOf({ service_prob
 
 /** What the same check says as `service_probe` and as `must_deny`. */
 async function both(check: object) {
-  const { status } = await sourcesOf({ must_deny: check }).mustDeny!.read();
-  return [await service(check), { up: 'denied', down: 'through' }[status as string] ?? status];
+  const { status } = await sourcesOf({ must_deny: check }).mustDeny[0]!.readBaseline();
+  return [await service(check), status];
 }
 
 let server: Loopback;

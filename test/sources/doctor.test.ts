@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { loadRegistry } from '../../src/adapters/config/registry.js';
-import { freePort } from '../../src/adapters/ports.js';
+import { freePort } from '../../src/adapters/system/ports.js';
 import { exitCodeOf } from '../../src/doctor/check.js';
 import { checkTarget } from '../../src/doctor/target.js';
 import { serve, type Loopback } from '../support/loopback.js';

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { commentOnTicket, readTicket } from '../../src/adapters/linear.js';
+import { commentOnTicket, readTicket } from '../../src/adapters/linear/tickets.js';
 import { isTicket, targetsNamedIn } from '../../src/domain/ticket.js';
 import { startLinear, type LoopbackLinear } from '../support/linear.js';
 

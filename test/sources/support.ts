@@ -21,7 +21,7 @@ export function targetWith({ probe, service_probe, must_deny, alert_source, snap
     max_sample_age_seconds: 120,
     probe: specs.monitoringProbeSchema.parse(probe ?? 'node'),
     service_probe: specs.serviceProbeSchema.parse(service_probe ?? 'service'),
-    must_deny: must_deny && specs.mustDenySchema.parse(must_deny),
+    must_deny: must_deny && [must_deny].flat().map((check) => specs.mustDenySchema.parse(check)),
     snapshot_source: snapshot_source && specs.snapshotSourceSchema.parse(snapshot_source),
     alert_source: [specs.alertSourceSchema.parse(alert_source ?? { type: 'snapshot' })],
     ...rest,

@@ -2,8 +2,8 @@ import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/proto-utils';
-import { packagePath } from '../../src/adapters/package-path.js';
-import { fromRoot, type Root } from '../../src/adapters/root.js';
+import { packagePath } from '../../src/adapters/files/package-path.js';
+import { fromRoot, type Root } from '../../src/adapters/root/root.js';
 
 // With SAVE_RELEASE=<version>, tests keep what this release stores, for later releases to prove that they open it.
 

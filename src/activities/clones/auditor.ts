@@ -1,7 +1,7 @@
 import { keepConcern } from '../../adapters/clones/files.js';
 import { appendAudit, type AuditLog, readAudit } from '../../adapters/evidence/audit-log.js';
 import { trustedRecords } from '../../adapters/evidence/trust.js';
-import type { Root } from '../../adapters/root.js';
+import type { Root } from '../../adapters/root/root.js';
 import { placeOf } from '../../domain/audit.js';
 import { approvalDoubts, refusalDoubts } from '../../domain/clones/approval-trail.js';
 import type { Subject } from '../../domain/clones/clone.js';

@@ -1,7 +1,7 @@
 import { effectiveQuarantine, fileProposal } from '../../adapters/clones/quarantine.js';
 import { appendAudit, readAudit } from '../../adapters/evidence/audit-log.js';
 import { readRecords } from '../../adapters/evidence/records.js';
-import type { Root } from '../../adapters/root.js';
+import type { Root } from '../../adapters/root/root.js';
 import { currentRun } from '../../adapters/run/current.js';
 import { openSources } from '../../adapters/sources/index.js';
 import type { AuditLine } from '../../domain/audit.js';

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import type { Root } from '../../adapters/root.js';
+import type { Root } from '../../adapters/root/root.js';
 import { currentRun } from '../../adapters/run/current.js';
 import { openSources } from '../../adapters/sources/index.js';
 import type { Subject } from '../../domain/clones/clone.js';

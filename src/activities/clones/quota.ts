@@ -3,8 +3,8 @@ import { readSavedQuota, saveQuota } from '../../adapters/clones/files.js';
 import { type PinnedPolicy, readPolicy } from '../../adapters/clones/replication-policy.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
 import { appendAudit } from '../../adapters/evidence/audit-log.js';
-import { isKillSwitchEngaged } from '../../adapters/kill-switch.js';
-import type { Root } from '../../adapters/root.js';
+import { isKillSwitchEngaged } from '../../adapters/root/kill-switch.js';
+import type { Root } from '../../adapters/root/root.js';
 import { currentRun } from '../../adapters/run/current.js';
 import {
   type Clone,

@@ -4,7 +4,7 @@ import { readSavedQuota } from '../../adapters/clones/files.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
 import { appendAudit } from '../../adapters/evidence/audit-log.js';
 import { readRecords } from '../../adapters/evidence/records.js';
-import type { Root } from '../../adapters/root.js';
+import type { Root } from '../../adapters/root/root.js';
 import { currentRun } from '../../adapters/run/current.js';
 import { type Charter, type CloneReport, type Role, ROLES, type Subject } from '../../domain/clones/clone.js';
 import { covers, kindOf, runScope, type Scope } from '../../domain/clones/scope.js';

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { Action, Target } from '../../domain/target.js';
-import { readHead } from '../files.js';
-import { findOnPath, isProgram } from '../programs.js';
+import { readHead } from '../files/files.js';
+import { findOnPath, isProgram } from '../system/programs.js';
 
 const locate = (program: string, home: string): string | undefined =>
   program.includes('/') ? [resolve(home, program)].find(isProgram) : findOnPath(program);

@@ -4,10 +4,10 @@ import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Action } from '../../domain/target.js';
-import { minimalEnvironment } from '../environment.js';
-import { discardFile } from '../files.js';
-import { endGroup, identify, type ProcessId, stateOf } from '../processes.js';
-import { waitFor } from '../wait.js';
+import { discardFile } from '../files/files.js';
+import { minimalEnvironment } from '../system/environment.js';
+import { endGroup, identify, type ProcessId, stateOf } from '../system/processes.js';
+import { waitFor } from '../system/wait.js';
 
 /**
  * A fixed launcher that replaces itself with the action. It never parses the action's arguments. It exists because:
@@ -34,6 +34,8 @@ export interface Launch {
   /** The working folder. */
   home: string;
   ttlSeconds: number;
+  /** A private folder of this run, in which an inject can leave what its restore needs. */
+  stateFolder: string;
   timeoutMs: number;
   logFile: string;
   /** Called with the action's process before it may start. False withholds it. */
@@ -63,6 +65,7 @@ export async function runAction({
   action,
   home,
   ttlSeconds,
+  stateFolder,
   timeoutMs,
   logFile,
   admit,
@@ -74,7 +77,11 @@ export async function runAction({
   try {
     child = spawn('/bin/sh', ['-c', LAUNCHER, 'smith-action', logFile, pipe, ...action.run], {
       cwd: home,
-      env: { ...minimalEnvironment(action.env), SMITH_FAULT_TTL_SECONDS: String(ttlSeconds) },
+      env: {
+        ...minimalEnvironment(action.env),
+        SMITH_FAULT_TTL_SECONDS: String(ttlSeconds),
+        SMITH_RUN_STATE_DIR: stateFolder,
+      },
       stdio: ['pipe', 'ignore', 'ignore'],
       detached: true,
     });

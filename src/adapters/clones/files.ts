@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { Concern } from '../../domain/clones/clone.js';
 import type { QuotaState } from '../../domain/clones/quota-state.js';
-import { readOwnJson, replaceFile } from '../files.js';
-import { withLock } from '../lock.js';
-import { localFolder, type Root } from '../root.js';
+import { readOwnJson, replaceFile } from '../files/files.js';
+import { withLock } from '../files/lock.js';
+import { localFolder, type Root } from '../root/root.js';
 
 const KEPT_CONCERNS = 20;
 

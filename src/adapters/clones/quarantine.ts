@@ -1,8 +1,8 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXIT, SmithError } from '../../domain/errors.js';
-import { createFile, listFolder, readText, replaceFile } from '../files.js';
-import { fromRoot, type Root } from '../root.js';
+import { createFile, listFolder, readText, replaceFile } from '../files/files.js';
+import { fromRoot, type Root } from '../root/root.js';
 
 // One file a target. They are outside `.local/`, so that clearing the engine's data lifts no quarantine.
 

@@ -1,7 +1,7 @@
 import type { Policy } from '../../domain/clones/quota-state.js';
 import { loadSettings } from '../config/settings.js';
-import { sha256 } from '../digest.js';
-import type { Root } from '../root.js';
+import { sha256 } from '../files/digest.js';
+import type { Root } from '../root/root.js';
 
 export interface PinnedPolicy {
   policy: Policy;

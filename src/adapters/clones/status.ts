@@ -1,7 +1,7 @@
 import type { CloneSummary, Concern } from '../../domain/clones/clone.js';
 import { type CapRequest, summaryOf } from '../../domain/clones/quota-state.js';
 import { errorCode } from '../../domain/errors.js';
-import type { Root } from '../root.js';
+import type { Root } from '../root/root.js';
 import { readConcerns, readSavedQuota } from './files.js';
 import { listQuarantines, type Quarantine } from './quarantine.js';
 import { hasLiveWorker } from './worker-presence.js';

@@ -1,8 +1,8 @@
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { listFolder, readOwnJson, replaceFile } from '../files.js';
-import { identify, type ProcessId, stateOf } from '../processes.js';
-import { localFolder, type Root } from '../root.js';
+import { listFolder, readOwnJson, replaceFile } from '../files/files.js';
+import { localFolder, type Root } from '../root/root.js';
+import { identify, type ProcessId, stateOf } from '../system/processes.js';
 
 // Each worker keeps a file fresh. Temporal's own list of pollers names a dead worker for minutes, and needs a server.
 

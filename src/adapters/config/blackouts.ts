@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { type BlackoutWindow, endsAfterStart, type WrittenTime } from '../../domain/calendar.js';
 import { DAY_MS } from '../../domain/day.js';
 import { isFields } from '../../domain/json.js';
-import type { Root } from '../root.js';
+import type { Root } from '../root/root.js';
 import { check, type Checked, notAList, topLevel, withoutNulls } from './check.js';
 import { readDate } from './dates.js';
 import { oneOrMore, text } from './fields.js';

@@ -1,6 +1,6 @@
 import { isFields } from '../../domain/json.js';
 import type { Target } from '../../domain/target.js';
-import type { Root } from '../root.js';
+import type { Root } from '../root/root.js';
 import { notAList, topLevel } from './check.js';
 import { byLine, describeProblem, type Problem } from './problem.js';
 import { checkDefaults, checkRelations, readEntry } from './registry-entry.js';

@@ -1,9 +1,9 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorCode, EXIT, SmithError } from '../../domain/errors.js';
-import { createFile } from '../files.js';
-import { packagePath } from '../package-path.js';
-import { fromRoot, type Root, rootAt } from '../root.js';
+import { createFile } from '../files/files.js';
+import { packagePath } from '../files/package-path.js';
+import { fromRoot, type Root, rootAt } from '../root/root.js';
 import { registryJsonSchema } from './json-schema.js';
 
 const SCHEMA_FILE = 'registry.schema.json';

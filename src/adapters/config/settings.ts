@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { DEFAULT_SETTINGS, type Settings } from '../../domain/settings.js';
 import { checkEndpoint, isWebAddress, routeFields } from '../http/settings.js';
-import type { Root } from '../root.js';
+import type { Root } from '../root/root.js';
 import { check, topLevel } from './check.js';
 import { duration, field, integer, text } from './fields.js';
 import { byLine, type Problem } from './problem.js';

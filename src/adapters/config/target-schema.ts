@@ -61,7 +61,7 @@ export const entrySchema = z.strictObject({
   snapshot_source: snapshotSourceSchema.optional(),
   probe: monitoringProbeSchema,
   service_probe: serviceProbeSchema,
-  must_deny: mustDenySchema.optional(),
+  must_deny: oneOrMore(mustDenySchema).optional(),
   alert_source: oneOrMore(alertSourceSchema),
   expects_failover: yesOrNo,
   detect_sla_seconds: seconds,

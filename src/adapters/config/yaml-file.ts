@@ -2,8 +2,8 @@ import { lstatSync, readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { type ErrorCode, LineCounter, parseAllDocuments } from 'yaml';
 import { errorCode, SmithError } from '../../domain/errors.js';
-import { fromRoot, type Root } from '../root.js';
-import { decodeText, MAX_BYTES } from './decode.js';
+import { decodeText, MAX_BYTES } from '../files/decode.js';
+import { fromRoot, type Root } from '../root/root.js';
 import { type Flaw, keyOf, type Path, type Problem } from './problem.js';
 import { TooComplex, type Tree, TreeBuilder } from './yaml-tree.js';
 

@@ -2,10 +2,10 @@ import { closeSync, fstatSync, fsyncSync, ftruncateSync, openSync, readFileSync,
 import { join } from 'node:path';
 import type { AuditEvent, AuditLine, Damage } from '../../domain/audit.js';
 import { errorCode, SmithError } from '../../domain/errors.js';
-import { asWritten, parseJson, sha256 } from '../digest.js';
-import { readText, replaceFile } from '../files.js';
-import { type Lock, withLock } from '../lock.js';
-import { fromRoot, localFolder, type Root } from '../root.js';
+import { asWritten, parseJson, sha256 } from '../files/digest.js';
+import { readText, replaceFile } from '../files/files.js';
+import { type Lock, withLock } from '../files/lock.js';
+import { fromRoot, localFolder, type Root } from '../root/root.js';
 
 // A line ends with its own hash, which covers the rest of its text, and so the hash of the line before it.
 

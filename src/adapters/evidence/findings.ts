@@ -5,9 +5,9 @@ import type { Damage } from '../../domain/audit.js';
 import type { FiledFinding, Finding } from '../../domain/evidence/finding.js';
 import { escapeMarkdown } from '../../domain/markup.js';
 import { oneLine } from '../../domain/text.js';
-import { asWritten } from '../digest.js';
-import { createFile, listFolder } from '../files.js';
-import { fromRoot, type Root } from '../root.js';
+import { asWritten } from '../files/digest.js';
+import { createFile, listFolder } from '../files/files.js';
+import { fromRoot, type Root } from '../root/root.js';
 
 const SUBJECT = 'resilience:';
 

@@ -4,9 +4,9 @@ import type { Damage } from '../../domain/audit.js';
 import { dayOf } from '../../domain/day.js';
 import { errorCode } from '../../domain/errors.js';
 import { hasTimeline, type RunRecord, type StoredRecord } from '../../domain/record.js';
-import { asWritten, parseJson, sha256 } from '../digest.js';
-import { createFile, listFolder } from '../files.js';
-import { fromRoot, type Root } from '../root.js';
+import { asWritten, parseJson, sha256 } from '../files/digest.js';
+import { createFile, listFolder } from '../files/files.js';
+import { fromRoot, type Root } from '../root/root.js';
 import { recordFrom } from './record-shape.js';
 
 const NAME = /^\d{4}-\d\d-\d\d-([^.]+)(?:\.\d+)?\.json$/;

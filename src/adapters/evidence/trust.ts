@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AuditLine, Damage } from '../../domain/audit.js';
 import { checkRecord } from '../../domain/verdict/consistency.js';
-import type { Root } from '../root.js';
+import type { Root } from '../root/root.js';
 import { currentRun } from '../run/current.js';
 import { type AuditLog, readAudit } from './audit-log.js';
 import { readRecords, type RecordFile, type Records } from './records.js';

@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import { Unreadable } from '../unreadable.js';
+import { Unreadable } from '../sources/unreadable.js';
 import { resolveEndpoint, type ServiceDefaults } from './endpoint.js';
 import { send, type Reply, type Request } from './request.js';
 import type { EndpointSettings } from './settings.js';

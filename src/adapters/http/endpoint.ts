@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { readSmallFile } from '../small-file.js';
-import { Unreadable } from '../unreadable.js';
+import { readSmallFile } from '../files/small-file.js';
+import { Unreadable } from '../sources/unreadable.js';
 import { isWebAddress, type EndpointSettings } from './settings.js';
 
 /** Settings with their variables and files read. It holds secrets, so it is made for each read and never kept. */

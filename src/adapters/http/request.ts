@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { isIP, type Socket } from 'node:net';
-import { MAX_BYTES } from '../config/decode.js';
-import { tooLarge } from '../unreadable.js';
+import { MAX_BYTES } from '../files/decode.js';
+import { tooLarge } from '../sources/unreadable.js';
 import { credentialsIn, type Endpoint } from './endpoint.js';
 import { failureFrom, NetworkFailure, openSocket, timedOut } from './socket.js';
 

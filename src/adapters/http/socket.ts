@@ -1,6 +1,6 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { errorCode } from '../../domain/errors.js';
-import { Unreadable } from '../unreadable.js';
+import { Unreadable } from '../sources/unreadable.js';
 
 /** The far end's doing, as opposed to a fault in Smith's settings or on its own host. */
 export class NetworkFailure extends Unreadable {

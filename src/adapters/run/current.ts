@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { Outcome, Phase } from '../../domain/run.js';
 import { iso } from '../../domain/text.js';
-import { readOwnJson, replaceFile } from '../files.js';
-import { stateOf } from '../processes.js';
-import type { Root } from '../root.js';
+import { readOwnJson, replaceFile } from '../files/files.js';
+import type { Root } from '../root/root.js';
+import { stateOf } from '../system/processes.js';
 import { RunFolder } from './folder.js';
 import { readInflight } from './inflight.js';
 

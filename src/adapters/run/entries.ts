@@ -3,7 +3,7 @@ import type { Outcome, Phase } from '../../domain/run.js';
 import type { Settings } from '../../domain/settings.js';
 import type { Target } from '../../domain/target.js';
 import type { AlertTrace, Restoration, Restorer, Span, Stop } from '../../domain/timeline.js';
-import type { ProcessId } from '../processes.js';
+import type { ProcessId } from '../system/processes.js';
 
 /** What a run injects and restores, fixed when it passes its gates. */
 export interface Pinned {

@@ -1,9 +1,9 @@
 import { existsSync, lstatSync, mkdirSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { sha256 } from '../digest.js';
-import { createFile, discardFile, readOwnJson, replaceFile } from '../files.js';
-import { localFolder, type Root } from '../root.js';
+import { sha256 } from '../files/digest.js';
+import { createFile, discardFile, readOwnJson, replaceFile } from '../files/files.js';
+import { localFolder, type Root } from '../root/root.js';
 import type { Entries } from './entries.js';
 
 type Name = keyof Entries;

@@ -1,7 +1,7 @@
 import { lstatSync, rmSync } from 'node:fs';
 import { iso, oneLine } from '../../domain/text.js';
-import { createFile, readOwnJson } from '../files.js';
-import type { Root } from '../root.js';
+import { createFile, readOwnJson } from '../files/files.js';
+import type { Root } from '../root/root.js';
 
 /** While this file exists, a fault may be live. */
 export interface Inflight {

@@ -1,8 +1,8 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { DAY_MS } from '../../domain/day.js';
-import { discardFile, listFolder, readOwnJson, replaceFile } from '../files.js';
-import { localFolder, type Root } from '../root.js';
+import { discardFile, listFolder, readOwnJson, replaceFile } from '../files/files.js';
+import { localFolder, type Root } from '../root/root.js';
 import { folderName } from './folder.js';
 import { readInflight } from './inflight.js';
 

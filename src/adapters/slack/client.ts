@@ -5,7 +5,7 @@ import { resolveEndpoint, type Endpoint } from '../http/endpoint.js';
 import { send, type Reply, type Request } from '../http/request.js';
 import type { RouteSettings } from '../http/settings.js';
 import { deadlineIn } from '../http/socket.js';
-import { unknownFrom, Unreadable } from '../unreadable.js';
+import { unknownFrom, Unreadable } from '../sources/unreadable.js';
 import { slackRefusal, slackService } from './api.js';
 
 /** For all of one call, its wait for a rate limit included. */

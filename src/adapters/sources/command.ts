@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
 import * as z from 'zod';
 import { errorCode } from '../../domain/errors.js';
-import { MAX_BYTES } from '../config/decode.js';
 import { argv, duration, envName } from '../config/fields.js';
-import { minimalEnvironment } from '../environment.js';
-import { identify, signalGroup } from '../processes.js';
-import { tooLarge, Unreadable } from '../unreadable.js';
+import { MAX_BYTES } from '../files/decode.js';
+import { minimalEnvironment } from '../system/environment.js';
+import { identify, signalGroup } from '../system/processes.js';
+import { tooLarge, Unreadable } from './unreadable.js';
 
 export const commandFields = {
   run: argv(),

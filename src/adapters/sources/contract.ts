@@ -1,19 +1,39 @@
-import type { AlertReading, Sample } from '../../domain/readings.js';
+// This module is what a run may ask of its sources. Every read is bounded in size, and never rejects: a source that
+// cannot be read gives `unknown`.
 
-// Every read is bounded in time and size, and never rejects: a source that cannot be read gives `unknown`.
+import type { AlertReading, Denial, Reference, Sample } from '../../domain/readings.js';
 
 export interface Probe {
-  read(): Promise<Sample>;
+  /** The shortest interval at which it may be read, whatever the target's poll interval. */
+  fastestPollSeconds: number;
+  /** Bounded in time. `baseline` is the `reference` of the last sample before the inject. */
+  read(baseline?: Reference): Promise<Sample>;
+  /** Why this probe may be slow to show a fault or a recovery: one sentence each, known without a read. */
+  caveats: string[];
+}
+
+export interface DenialCheck {
+  /** Its `name`, or else its type. */
+  name: string;
+  /** Bounded in time. It is `denied` only by the very answer that the check expects. */
+  readBaseline(): Promise<Denial>;
+  /**
+   * Under the fault. Where silence is no denial, the request stays open until it is answered or `giveUp` fires, which
+   * gives `unknown`.
+   */
+  read(baseline: Reference, giveUp: AbortSignal): Promise<Denial>;
 }
 
 export interface AlertSource {
   type: string;
+  /** Its `name`, or else its type. */
+  name: string;
   /** Whether an alert here reached people, and did not only fire. */
   showsDelivery: boolean;
-  /**
-   * The alerts that match the target. A source of states lists all that are open, however old; a source of events
-   * lists those from `sinceMs` on.
-   */
+  /** A source of states lists every open alert, however old. A source of notices lists what was said from `sinceMs` on. */
+  shows: 'states' | 'notices';
+  fastestPollSeconds: number;
+  /** The alerts that match the target. Bounded in time. */
   read(sinceMs: number): Promise<AlertReading>;
 }
 
@@ -21,6 +41,6 @@ export interface AlertSource {
 export interface Sources {
   probe: Probe;
   service: Probe;
-  mustDeny: Probe | undefined;
+  mustDeny: DenialCheck[];
   alerts: AlertSource[];
 }

@@ -4,11 +4,11 @@ import type { SeenAlert } from '../../domain/readings.js';
 import { duration, integer, text } from '../config/fields.js';
 import { openApi, type Api } from '../http/api.js';
 import { checkEndpoint, endpointFields, type EndpointSettings } from '../http/settings.js';
-import { Unreadable } from '../unreadable.js';
 import { alertKind, probeKind, type KnownSample } from './kind.js';
 import { matchField } from './matching.js';
 import { allPages, partialResult } from './paging.js';
 import { timeFrom } from './times.js';
+import { Unreadable } from './unreadable.js';
 
 const EVALUATION_SECONDS = 60;
 const MAX_MONITORS = 20;

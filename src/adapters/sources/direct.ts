@@ -4,9 +4,9 @@ import { resolveEndpoint } from '../http/endpoint.js';
 import { send } from '../http/request.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
 import { deadlineIn, NetworkFailure, openSocket } from '../http/socket.js';
-import { Unreadable } from '../unreadable.js';
 import { commandFields, runCommand } from './command.js';
 import { probeKind, type KnownSample } from './kind.js';
+import { Unreadable } from './unreadable.js';
 
 const TIMEOUT_SECONDS = 2;
 /** A check that overruns its timeout by this much was not running all that time. */

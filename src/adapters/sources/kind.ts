@@ -1,6 +1,7 @@
 import type * as z from 'zod';
 import type { Sample, SeenAlert } from '../../domain/readings.js';
 import type { SourceSpec, Target } from '../../domain/target.js';
+import { Unreadable } from './unreadable.js';
 
 // A kind of source is a schema and a function that reads. The function throws when it cannot tell, and `openSources`
 // turns that into `unknown`. Defaults are applied when reading, so that a new one never changes a definition's hash.
@@ -32,3 +33,11 @@ export interface AlertKind<Spec = SourceSpec> {
 // These two only infer the type of `spec` from the schema.
 export const probeKind = <Spec>(kind: ProbeKind<Spec>): ProbeKind<Spec> => kind;
 export const alertKind = <Spec>(kind: AlertKind<Spec>): AlertKind<Spec> => kind;
+
+export const findKind = <Kind extends { schema: KindSchema }>(kinds: Kind[], spec: SourceSpec): Kind | undefined =>
+  kinds.find((kind) => kind.schema.shape.type.value === spec.type);
+
+/** A pinned definition can be read by another release than the one that checked it. */
+export function unsupported(): never {
+  throw new Unreadable('is of a type that this release of Smith does not know');
+}

@@ -1,4 +1,4 @@
-import { Unreadable } from '../unreadable.js';
+import { Unreadable } from './unreadable.js';
 
 const MAX_PAGES = 20;
 

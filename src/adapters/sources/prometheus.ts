@@ -2,10 +2,10 @@ import * as z from 'zod';
 import { text } from '../config/fields.js';
 import { openApi, type Api } from '../http/api.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
-import { Unreadable } from '../unreadable.js';
 import { probeKind, type KnownSample } from './kind.js';
 import { partialResult } from './paging.js';
 import { selectorsIn } from './promql.js';
+import { Unreadable } from './unreadable.js';
 
 const schema = z
   .strictObject({ type: z.literal('prometheus'), ...endpointFields, query: text(), freshness_query: text().optional() })

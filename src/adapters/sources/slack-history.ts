@@ -4,12 +4,12 @@ import { matching } from '../config/fields.js';
 import { openApi } from '../http/api.js';
 import { checkEndpoint, endpointFields } from '../http/settings.js';
 import { isSigned, OWN_EVENT_TYPE, slackRefusal, slackService } from '../slack/api.js';
-import { Unreadable } from '../unreadable.js';
 import { alertKind } from './kind.js';
 import { saysAll, textsIn, wordsField } from './matching.js';
 import { allPages, partialResult } from './paging.js';
 import { stateInText } from './states.js';
 import { timeFrom } from './times.js';
+import { Unreadable } from './unreadable.js';
 
 /** Slack allows an internal app about 50 reads of history a minute. */
 const LEAST_POLL_SECONDS = 1.2;

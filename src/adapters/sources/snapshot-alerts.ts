@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { type Fields, isFields } from '../../domain/json.js';
 import type { AlertState, SeenAlert } from '../../domain/readings.js';
 import type { Target } from '../../domain/target.js';
-import { Unreadable } from '../unreadable.js';
 import { commandFields } from './command.js';
 import { alertKind } from './kind.js';
 import { fits, matchField, type Match } from './matching.js';
@@ -10,6 +9,7 @@ import { field, requireFields, word } from './snapshot-json.js';
 import { readSnapshot, snapshotFromCommand, type Snapshot } from './snapshot-source.js';
 import { stateFrom } from './states.js';
 import { timeFrom } from './times.js';
+import { Unreadable } from './unreadable.js';
 
 function listIn({ document }: Snapshot, target: Target): unknown[] {
   if (Array.isArray(document)) return document;

@@ -1,6 +1,6 @@
 import { type Fields, isFields } from '../../domain/json.js';
-import { decodeText } from '../config/decode.js';
-import { Unreadable } from '../unreadable.js';
+import { decodeText } from '../files/decode.js';
+import { Unreadable } from './unreadable.js';
 
 /** What a file looks like while it is being written in place. */
 export class Incomplete extends Unreadable {}

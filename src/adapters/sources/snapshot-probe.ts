@@ -1,9 +1,9 @@
 import { isFields } from '../../domain/json.js';
-import { Unreadable } from '../unreadable.js';
 import type { Context, KnownSample } from './kind.js';
 import { field, requireFields, word } from './snapshot-json.js';
 import { readSnapshot } from './snapshot-source.js';
 import { timeFrom } from './times.js';
+import { Unreadable } from './unreadable.js';
 
 function entryNamed(probes: unknown, name: string): unknown {
   if (isFields(probes)) return Object.hasOwn(probes, name) ? probes[name] : undefined;

@@ -2,13 +2,13 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { text } from '../config/fields.js';
+import { readSmallFile } from '../files/small-file.js';
 import { openApi } from '../http/api.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
-import { readSmallFile } from '../small-file.js';
-import { Unreadable } from '../unreadable.js';
 import { commandFields, runCommand, type CommandSettings } from './command.js';
 import type { Context } from './kind.js';
 import { Incomplete, parseSnapshotJson } from './snapshot-json.js';
+import { Unreadable } from './unreadable.js';
 
 const COMMAND_TIMEOUT_SECONDS = 10;
 const REWRITE_MS = 50;

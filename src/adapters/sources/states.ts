@@ -1,8 +1,8 @@
 import type { AlertState } from '../../domain/readings.js';
-import { Unreadable } from '../unreadable.js';
 import { word } from './snapshot-json.js';
+import { Unreadable } from './unreadable.js';
 
-const WORDS: Record<AlertState, string[]> = {
+const WORDS: Partial<Record<AlertState, string[]>> = {
   firing: ['firing', 'active', 'alerting', 'triggered', 'open', 'acknowledged'],
   silenced: ['silenced', 'suppressed'],
   inhibited: ['inhibited'],
@@ -12,7 +12,7 @@ const WORDS: Record<AlertState, string[]> = {
 };
 
 export const knownState = (value: unknown): AlertState | undefined =>
-  (Object.keys(WORDS) as AlertState[]).find((state) => WORDS[state].includes(word(value)));
+  (Object.keys(WORDS) as AlertState[]).find((state) => WORDS[state]?.includes(word(value)));
 
 /** The state that a monitor's word stands for. A word that Smith does not know is never taken for firing. */
 export function stateFrom(value: unknown): AlertState {

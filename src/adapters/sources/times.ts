@@ -1,4 +1,4 @@
-import { Unreadable } from '../unreadable.js';
+import { Unreadable } from './unreadable.js';
 
 const ISO = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i;
 

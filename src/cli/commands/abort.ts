@@ -1,5 +1,5 @@
-import { engageKillSwitch, readKillSwitch } from '../../adapters/kill-switch.js';
-import { findRoot, type Root } from '../../adapters/root.js';
+import { engageKillSwitch, readKillSwitch } from '../../adapters/root/kill-switch.js';
+import { findRoot, type Root } from '../../adapters/root/root.js';
 import type { Answer } from '../../domain/answers.js';
 import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
 import { type GlobalOptions, NO_ROOT, osUser } from '../context.js';
@@ -14,11 +14,11 @@ interface AbortOptions extends GlobalOptions {
 
 /** False if there is no engine. With an `answer`, a worker has to write the file, so one must be there. */
 async function broadcast(root: Root | undefined, answer: Answer | undefined): Promise<boolean> {
-  const engine = await (await import('../../engine/locate.js')).findEngine(root);
+  const engine = await (await import('../../temporal/locate.js')).findEngine(root);
   if (!engine) return false;
   const [{ connectTo, explain, requireWorker }, { broadcastKill }] = await Promise.all([
     import('../../client.js'),
-    import('../../engine/control-client.js'),
+    import('../../temporal/control-client.js'),
   ]);
   const connected = await connectTo(engine);
   await broadcastKill(connected.client, connected.queue, answer).catch((error: unknown) =>

@@ -1,8 +1,8 @@
 import { readCloneStatus } from '../../adapters/clones/status.js';
-import { findRoot } from '../../adapters/root.js';
+import { findRoot } from '../../adapters/root/root.js';
 import type { Reply } from '../../domain/clones/quota-state.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
-import { findEngine } from '../../engine/locate.js';
+import { findEngine } from '../../temporal/locate.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';
 import { quotaReplyJson, quotaReplyText } from '../render/clones.js';

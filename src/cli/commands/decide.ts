@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findRoot } from '../../adapters/root.js';
+import { findRoot } from '../../adapters/root/root.js';
 import { connect, type Connected, explain, queryRun, requireRun, requireWorker } from '../../client.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { answerCapRequest, isCapRequestId, pendingCapRequests } from '../../engine/cap-requests.js';
+import { answerCapRequest, isCapRequestId, pendingCapRequests } from '../../temporal/cap-requests.js';
 import { ask } from '../ask.js';
 import { type GlobalOptions, osUser } from '../context.js';
 import { printResult } from '../output.js';

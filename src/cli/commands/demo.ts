@@ -1,7 +1,7 @@
 import { accessSync, constants, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { listFolder, readOwnJson, readText } from '../../adapters/files.js';
-import type { Root } from '../../adapters/root.js';
+import { listFolder, readOwnJson, readText } from '../../adapters/files/files.js';
+import type { Root } from '../../adapters/root/root.js';
 import { EXPERIMENTS } from '../../demo/experiments.js';
 import { TARGET_OF } from '../../demo/service/plan.js';
 import { Stage } from '../../demo/stage.js';

@@ -1,6 +1,6 @@
 import { suggestion } from '../../adapters/config/check.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
-import type { Root } from '../../adapters/root.js';
+import type { Root } from '../../adapters/root/root.js';
 import { exitCodeOf } from '../../doctor/check.js';
 import { checkInstallation } from '../../doctor/installation.js';
 import { checkTarget } from '../../doctor/target.js';

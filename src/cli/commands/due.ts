@@ -2,7 +2,7 @@ import { definitionHash } from '../../adapters/config/definition.js';
 import { describeProblem } from '../../adapters/config/problem.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
 import { trustedRecords } from '../../adapters/evidence/trust.js';
-import { fromRoot } from '../../adapters/root.js';
+import { fromRoot } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { isProof, whyDue } from '../../domain/evidence/standing.js';
 import { groupBy } from '../../domain/group.js';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RunFolder } from '../../adapters/run/folder.js';
 import { readInflight } from '../../adapters/run/inflight.js';
+import { log } from '../../background/log.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
-import { log } from '../../engine/log.js';
 import { standBy } from '../../run/failsafe.js';
 import { mayActOn } from '../../run/restore.js';
 import { Run } from '../../run/run.js';

@@ -1,5 +1,5 @@
 import { scaffold } from '../../adapters/config/scaffold.js';
-import { rootAt } from '../../adapters/root.js';
+import { rootAt } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
 import type { GlobalOptions } from '../context.js';
 import { printResult } from '../output.js';

@@ -5,8 +5,8 @@ import {
   type Quarantine,
 } from '../../adapters/clones/quarantine.js';
 import { appendAudit } from '../../adapters/evidence/audit-log.js';
-import { withLock } from '../../adapters/lock.js';
-import { localFolder, type Root } from '../../adapters/root.js';
+import { withLock } from '../../adapters/files/lock.js';
+import { localFolder, type Root } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { iso, oneLine } from '../../domain/text.js';
 import { type GlobalOptions, osUser, requireRoot } from '../context.js';

@@ -1,5 +1,5 @@
-import { findRoot } from '../../adapters/root.js';
-import { parseRequest, type Request } from '../../domain/clones/quota-commands.js';
+import { findRoot } from '../../adapters/root/root.js';
+import { parseQuotaRequest, type Request } from '../../domain/clones/quota-commands.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { askQuotaOf } from '../ask-quota.js';
 import { type GlobalOptions, osUser } from '../context.js';
@@ -36,7 +36,7 @@ function kindOfRequest({ scope, role, teardown, clone, cap }: Options): Request[
 export default async function replicate(options: Options): Promise<ExitCode> {
   const { scope, role, clone, reason, by = osUser() } = options;
   const cap = /^\d+$/.test(options.cap ?? '') ? Number(options.cap) : undefined;
-  const request = parseRequest({ request: kindOfRequest(options), scope, role, clone, cap, reason, by });
+  const request = parseQuotaRequest({ request: kindOfRequest(options), scope, role, clone, cap, reason, by });
   if (request.request === 'malformed') throw misuse(`${request.problem} "smith replicate --help" has examples.`);
 
   const reply = await askQuotaOf(findRoot(options.root), request);

@@ -4,18 +4,18 @@ import { describeProblem } from '../../adapters/config/problem.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
 import { readFindings } from '../../adapters/evidence/findings.js';
 import { trustedRecords } from '../../adapters/evidence/trust.js';
-import { writeOutFile } from '../../adapters/out-file.js';
-import type { Root } from '../../adapters/root.js';
+import { writeOutFile } from '../../adapters/files/out-file.js';
+import type { Root } from '../../adapters/root/root.js';
 import { errorCode, EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { type Period, type PeriodFlags, periodOf } from '../../domain/evidence/period.js';
-import { type Report, reportOf } from '../../domain/evidence/report.js';
 import { oneLine } from '../../domain/text.js';
+import { reportPage } from '../../report/html/page.js';
+import { reportJson } from '../../report/json.js';
+import { reportMarkdown } from '../../report/markdown.js';
+import { type Report, reportOf } from '../../report/model.js';
+import { type Period, type PeriodFlags, periodOf } from '../../report/period.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';
 import { renderReportWritten } from '../render/evidence.js';
-import { reportJson } from '../render/report/json.js';
-import { reportMarkdown } from '../render/report/markdown.js';
-import { reportPage } from '../render/report/page.js';
 
 interface ReportOptions extends GlobalOptions, PeriodFlags {
   out?: string;

@@ -1,12 +1,12 @@
 import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { writeOutFile } from '../../adapters/out-file.js';
-import { findRoot, type Root } from '../../adapters/root.js';
+import { writeOutFile } from '../../adapters/files/out-file.js';
+import { findRoot, type Root } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
 import { type Outcome, resultOf, type RunRequest } from '../../domain/run.js';
 import { isTicket } from '../../domain/ticket.js';
-import { type Engine, findEngine } from '../../engine/locate.js';
 import { holdEmbedded } from '../../engine/transient.js';
+import { type Engine, findEngine } from '../../temporal/locate.js';
 import { chooseTarget } from '../ask.js';
 import type { Ended, RunOptions } from '../attach.js';
 import { NO_ROOT, osUser } from '../context.js';

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { describeProblem } from '../../adapters/config/problem.js';
 import { loadRegistry, type Registry } from '../../adapters/config/registry.js';
-import { fromRoot, type Root } from '../../adapters/root.js';
+import { fromRoot, type Root } from '../../adapters/root/root.js';
 import { connect, type Connected, explain } from '../../client.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { listSchedules, type ScheduleState, setPaused, syncSchedules } from '../../engine/schedules.js';
+import { listSchedules, type ScheduleState, setPaused, syncSchedules } from '../../temporal/schedules.js';
 import { type GlobalOptions, osUser, requireRoot } from '../context.js';
 import { printProgress, printResult } from '../output.js';
 import { renderSchedules, renderSync } from '../render/schedule.js';

@@ -1,6 +1,6 @@
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { startEmbedded } from '../../engine/embedded.js';
 import { requireRoot } from '../context.js';
+import { startEmbedded } from '../embedded.js';
 import { printProgress, printResult } from '../output.js';
 import { type ServeOptions, shutdownSignal, startMetrics } from '../serve.js';
 

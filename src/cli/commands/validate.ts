@@ -1,5 +1,5 @@
 import { validateRoot } from '../../adapters/config/validation.js';
-import { fromRoot } from '../../adapters/root.js';
+import { fromRoot } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';

@@ -1,5 +1,5 @@
 import { trustedRecords } from '../../adapters/evidence/trust.js';
-import { fromRoot } from '../../adapters/root.js';
+import { fromRoot } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { unrecordedRuns } from '../../domain/evidence/unrecorded.js';
 import { type GlobalOptions, requireRoot } from '../context.js';

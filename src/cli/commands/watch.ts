@@ -1,7 +1,7 @@
-import { findRoot } from '../../adapters/root.js';
+import { findRoot } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import type { RunStatus } from '../../domain/run.js';
-import { holdRunningEngine } from '../../engine/engine-file.js';
+import { holdRunningEngine } from '../../temporal/engine-file.js';
 import { ask } from '../ask.js';
 import type { GlobalOptions } from '../context.js';
 import { LiveView } from '../live-view.js';

@@ -1,5 +1,5 @@
 import { EXIT, type ExitCode } from '../../domain/errors.js';
-import { requireEngine } from '../../engine/locate.js';
+import { requireEngine } from '../../temporal/locate.js';
 import { startWorker } from '../../worker.js';
 import { requireRoot } from '../context.js';
 import { printResult } from '../output.js';

@@ -1,4 +1,4 @@
-import { type CloneSummary, DUTIES } from '../../domain/clones/clone.js';
+import { type CloneSummary, ROLE_SUMMARIES } from '../../domain/clones/clone.js';
 import type { Reply } from '../../domain/clones/quota-state.js';
 import { plural } from '../../domain/text.js';
 import { cloneTable, requestLine } from './clone-status.js';
@@ -14,7 +14,7 @@ export function quotaReplyText(reply: Reply): string {
       return line(false, `Refused${reply.anomaly ? ` (${reply.anomaly})` : ''}: ${reply.reason}`);
     case 'spawned': {
       const { id, role, scope } = reply.clone;
-      return line(true, `Spawned ${id} on ${scope}. It ${DUTIES[role]}. Its reports go to audit.jsonl.`);
+      return line(true, `Spawned ${id} on ${scope}. It ${ROLE_SUMMARIES[role]}. Its reports go to audit.jsonl.`);
     }
     case 'torn_down':
       return line(true, reply.clones.length > 0 ? `Tore down ${counted(reply.clones)}.` : 'That scope has no clones.');

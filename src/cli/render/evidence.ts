@@ -1,9 +1,9 @@
 import { type Damage, placeOf } from '../../domain/audit.js';
 import { minuteOf } from '../../domain/day.js';
-import type { Report } from '../../domain/evidence/report.js';
 import type { UnrecordedRun } from '../../domain/evidence/unrecorded.js';
 import { oneLine, plural } from '../../domain/text.js';
-import { answerOf } from './report/words.js';
+import type { Report } from '../../report/model.js';
+import { answerOf } from '../../report/words.js';
 import { fields, mark, paint, screen, table, warning, wrap } from './screen.js';
 
 export interface Verification {

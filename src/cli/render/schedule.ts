@@ -1,5 +1,5 @@
 import type { Problem } from '../../adapters/config/problem.js';
-import type { ScheduleState, Step } from '../../engine/schedules.js';
+import type { ScheduleState, Step } from '../../temporal/schedules.js';
 import { type Cell, paint, screen, table } from './screen.js';
 import { problemLines } from './setup.js';
 

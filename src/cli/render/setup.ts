@@ -1,7 +1,7 @@
 import { placeOf, type Problem } from '../../adapters/config/problem.js';
 import type { Scaffold } from '../../adapters/config/scaffold.js';
 import type { Validation } from '../../adapters/config/validation.js';
-import { fromRoot, type Root } from '../../adapters/root.js';
+import { fromRoot, type Root } from '../../adapters/root/root.js';
 import { oneLine, plural } from '../../domain/text.js';
 import { fields, mark, paint, screen, wrap } from './screen.js';
 

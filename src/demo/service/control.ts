@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readOwnJson, replaceFile } from '../../adapters/files.js';
-import { packagePath } from '../../adapters/package-path.js';
-import { identify, type ProcessId, signalGroup, stateOf } from '../../adapters/processes.js';
+import { readOwnJson, replaceFile } from '../../adapters/files/files.js';
+import { packagePath } from '../../adapters/files/package-path.js';
+import { identify, type ProcessId, signalGroup, stateOf } from '../../adapters/system/processes.js';
 import { SmithError } from '../../domain/errors.js';
 import { pidFile } from './plan.js';
 

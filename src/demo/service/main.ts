@@ -1,5 +1,5 @@
 // The entry point of every process and action of the demo's service: `demo-service.js VERB PART`.
-import { stateOf } from '../../adapters/processes.js';
+import { stateOf } from '../../adapters/system/processes.js';
 import { killPart, startPart, untilStarted } from './control.js';
 import { monitor } from './monitor.js';
 import { ask, type NodeName, readPlan, urlOf } from './plan.js';

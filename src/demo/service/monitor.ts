@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { replaceFile } from '../../adapters/files.js';
+import { replaceFile } from '../../adapters/files/files.js';
 import type { ProbeStatus } from '../../domain/readings.js';
 import { iso } from '../../domain/text.js';
 import { ask, type NodeName, NODES, type Plan, SNAPSHOT_FILE, TARGET_OF, urlOf } from './plan.js';

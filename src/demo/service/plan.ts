@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { LOOPBACK } from '../../adapters/ports.js';
-import type { ProcessId } from '../../adapters/processes.js';
+import { LOOPBACK } from '../../adapters/system/ports.js';
+import type { ProcessId } from '../../adapters/system/processes.js';
 
 export const NODES = ['node-a', 'node-b'] as const;
 export type NodeName = (typeof NODES)[number];

@@ -1,5 +1,5 @@
 import { createServer } from 'node:http';
-import { LOOPBACK } from '../../adapters/ports.js';
+import { LOOPBACK } from '../../adapters/system/ports.js';
 import { ask, type NodeName, NODES, type Plan, urlOf } from './plan.js';
 
 /** A drained node is alive, and turns every request away. */

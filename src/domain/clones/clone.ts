@@ -4,7 +4,7 @@ import type { Scope } from './scope.js';
 export const ROLES = ['observer', 'auditor', 'investigator'] as const;
 export type Role = (typeof ROLES)[number];
 
-export const DUTIES: Record<Role, string> = {
+export const ROLE_SUMMARIES: Record<Role, string> = {
   observer: "samples the scope's other targets during a fault, and reports collateral damage",
   auditor: 'derives each verdict again, and checks the record, the approval and the audit chain',
   investigator: "gathers a target's recent runs, anomalies and health, and may propose a quarantine",

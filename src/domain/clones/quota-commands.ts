@@ -42,7 +42,7 @@ const choiceOf = <T extends string>(choices: readonly T[], value: unknown): T | 
 export const isCapRequestId = (id: string): boolean => /^cap-[0-9a-f]{8}$/.test(id);
 
 /** The payload of `approve` or `decline`: nothing, a name, a request's id, or `{id, by, reason, risk}`. */
-export function parseAnswer(request: CapAnswer['request'], payload: unknown): CapAnswer | Malformed {
+export function parseCapAnswer(request: CapAnswer['request'], payload: unknown): CapAnswer | Malformed {
   const fields = typeof payload === 'string' ? { [isCapRequestId(payload) ? 'id' : 'by']: payload } : (payload ?? {});
   const isKnown = ([key, value]: [string, unknown]): boolean =>
     ['id', 'by', 'reason', 'risk'].includes(key) && typeof (value ?? '') === 'string';
@@ -71,7 +71,7 @@ function parseScoped(request: unknown, fields: Fields, by: string): Request | Ma
   return malformed(`${named ? `"${named}" is not a role` : 'No role is given'}. Use one of ${ROLES.join(', ')}.`);
 }
 
-export function parseRequest(payload: unknown): Request | Malformed {
+export function parseQuotaRequest(payload: unknown): Request | Malformed {
   const { request, ...fields } = isFields(payload) ? payload : ({} as Fields);
   const by = textOf(fields.by) ?? 'unnamed';
   switch (request) {
@@ -79,7 +79,7 @@ export function parseRequest(payload: unknown): Request | Malformed {
       return { request };
     case 'approve':
     case 'decline':
-      return parseAnswer(request, fields);
+      return parseCapAnswer(request, fields);
     case 'teardown_clone': {
       const clone = textOf(fields.clone);
       return clone ? { request, clone, by } : malformed('No clone is named. "smith clones" lists them.');

@@ -2,10 +2,14 @@ import type { AuditorActivities, Examination } from '../../activities/clones/aud
 import { isGuardedRefusal, type ScopeEvent } from '../../domain/clones/clone.js';
 import { kindOf, type Scope } from '../../domain/clones/scope.js';
 import type { RunIdentity } from '../../domain/events.js';
-import type { Duty } from './duty.js';
+import type { RoleWork } from './role-work.js';
 
 /** `announce` puts an event on the feed, where a gap in the trail calls an investigator. */
-export function auditor(tools: AuditorActivities, scope: Scope, announce: (gap: ScopeEvent) => Promise<void>): Duty {
+export function auditor(
+  tools: AuditorActivities,
+  scope: Scope,
+  announce: (gap: ScopeEvent) => Promise<void>,
+): RoleWork {
   async function conclude(run: RunIdentity, what: string, { doubts, gaps }: Examination): Promise<void> {
     const { run_id, target, owner, project, env, blast_radius } = run;
     const problems = [...doubts, ...gaps];

@@ -21,9 +21,9 @@ import { CLONE, type CloneProgress, QUOTA } from '../../domain/clones/quota-prot
 import { covers } from '../../domain/clones/scope.js';
 import { quotaId } from '../../domain/ids.js';
 import { auditor } from './auditor.js';
-import type { Duty } from './duty.js';
 import { investigator } from './investigator.js';
 import { observer, type ObserverMemory } from './observer.js';
+import type { RoleWork } from './role-work.js';
 
 // Bounded, so that a clone that is told to leave always does.
 const activities = proxyActivities<CommonActivities & ObserverActivities & AuditorActivities & InvestigatorActivities>({
@@ -40,7 +40,7 @@ export interface CloneInput extends Charter {
   carried?: { memory: ObserverMemory; events: number };
 }
 
-function dutyOf({ role, scope }: Charter, memory: ObserverMemory): Duty {
+function workOf({ role, scope }: Charter, memory: ObserverMemory): RoleWork {
   const { writeCloneReport } = activities;
   switch (role) {
     case 'observer': {
@@ -75,15 +75,15 @@ async function attempt(pass: () => Promise<void> | undefined): Promise<void> {
 /** A read-only watcher with one scope and one role. It ends with the reason for its teardown. */
 export async function clone({ scope, role, opening, carried }: CloneInput): Promise<TeardownReason> {
   const memory = carried?.memory ?? {};
-  const duty = dutyOf({ scope, role }, memory);
-  const passes: (() => Promise<void>)[] = opening ? [() => duty.open()] : [];
+  const work = workOf({ scope, role }, memory);
+  const passes: (() => Promise<void>)[] = opening ? [() => work.open()] : [];
   let events = carried?.events ?? 0;
   let leave: TeardownReason | undefined;
 
   setHandler(defineSignal<[Partial<News> | null | undefined]>(CLONE.news), (news) => {
     const sent: unknown[] = Array.isArray(news?.events) ? news.events : [];
     const isOurs = (event: unknown): event is ScopeEvent => isScopeEvent(event) && covers(scope, event);
-    passes.push(...sent.filter(isOurs).map((event) => () => duty.take(event)));
+    passes.push(...sent.filter(isOurs).map((event) => () => work.take(event)));
     events += sent.length;
     leave ??= news?.leave;
   });
@@ -100,13 +100,13 @@ export async function clone({ scope, role, opening, carried }: CloneInput): Prom
     } else if (workflowInfo().continueAsNewSuggested) {
       return continueAsNew<typeof clone>({ scope, role, opening: false, carried: { memory, events } });
     } else {
-      setCurrentDetails(`Awaiting ${duty.awaits()}.`);
-      const next = duty.next?.();
+      setCurrentDetails(`Awaiting ${work.awaits()}.`);
+      const next = work.next?.();
       if (await condition(hasNews, next?.inMs ?? ROLL_CALL)) continue;
       if (next) passes.push(next.work);
       else if (!(await activities.isCounted())) leave ??= 'lost';
     }
   }
-  await attempt(() => duty.close?.());
+  await attempt(() => work.close?.());
   return leave;
 }

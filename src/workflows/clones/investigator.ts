@@ -1,9 +1,9 @@
 import type { InvestigatorActivities } from '../../activities/clones/investigator.js';
 import { anomaliesIn, type Anomaly, type Subject } from '../../domain/clones/clone.js';
 import { evidenceIn, groundsForQuarantine } from '../../domain/clones/investigation.js';
-import type { Duty } from './duty.js';
+import type { RoleWork } from './role-work.js';
 
-export function investigator(tools: InvestigatorActivities): Duty {
+export function investigator(tools: InvestigatorActivities): RoleWork {
   async function investigate(subject: Subject, reported: Anomaly[]): Promise<void> {
     const dossier = await tools.gatherDossier(subject);
     const details = evidenceIn(dossier);

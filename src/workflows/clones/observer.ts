@@ -1,7 +1,7 @@
 import type { ObserverActivities } from '../../activities/clones/observer.js';
 import type { ScopeEvent } from '../../domain/clones/clone.js';
 import { closingReport, noteBaseline, noteRound, type Watch } from '../../domain/clones/collateral.js';
-import type { Duty } from './duty.js';
+import type { RoleWork } from './role-work.js';
 
 /** Carried over when the clone continues as new in the middle of a long fault. */
 export interface ObserverMemory {
@@ -9,7 +9,7 @@ export interface ObserverMemory {
   pollMs?: number;
 }
 
-export function observer(tools: ObserverActivities, memory: ObserverMemory): Duty {
+export function observer(tools: ObserverActivities, memory: ObserverMemory): RoleWork {
   const underFault = (): Watch | undefined => (memory.watch?.faultAt ? memory.watch : undefined);
 
   function watchOf({ run_id, target }: Pick<ScopeEvent, 'run_id' | 'target'>): Watch {

@@ -1,4 +1,4 @@
-import { type Charter, DUTIES, type Trigger } from '../../domain/clones/clone.js';
+import { type Charter, ROLE_SUMMARIES, type Trigger } from '../../domain/clones/clone.js';
 import type { CapRequest, Clone, Policy, QuotaAuditEvent, QuotaState } from '../../domain/clones/quota-state.js';
 import { needsRiskClass } from '../../domain/clones/scope.js';
 import { codeSpan } from '../../domain/markup.js';
@@ -17,7 +17,7 @@ export const cloneSummary = ({ scope, role }: Charter): string => `Smith ${role}
 
 export function cloneCard({ id, scope, role, trigger }: Pick<Clone, 'id' | 'scope' | 'role' | 'trigger'>): string {
   return [
-    `A read-only **${role}** on ${codeSpan(scope)}. It ${DUTIES[role]}.`,
+    `A read-only **${role}** on ${codeSpan(scope)}. It ${ROLE_SUMMARIES[role]}.`,
     `It was spawned because ${CAUSES[trigger]}. To end it: ${codeSpan(`smith replicate --teardown --clone ${id}`)}.`,
   ].join('\n\n');
 }

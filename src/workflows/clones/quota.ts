@@ -18,7 +18,7 @@ import { nextSweepInMs } from '../../domain/clones/quota-teardown.js';
 import { decide, scopesNamedBy } from '../../domain/clones/quota.js';
 import { clone } from './clone.js';
 import { cloneCard, cloneSummary, quotaPage } from './pages.js';
-import { type Desk, listen } from './quota-desk.js';
+import { type QuotaInbox, listen } from './quota-inbox.js';
 
 // Retried for ever: the quota does nothing that it could not write down.
 const { loadQuota, surveyQuota, commitQuota } = proxyActivities<QuotaActivities>({
@@ -29,7 +29,7 @@ const { loadQuota, surveyQuota, commitQuota } = proxyActivities<QuotaActivities>
 const MAX_BATCH = 100;
 const REPLIES_CARRIED_OVER = 100;
 
-export interface QuotaCarryOver extends Pick<Desk, 'state' | 'answered'> {
+export interface QuotaCarryOver extends Pick<QuotaInbox, 'state' | 'answered'> {
   commands: Command[];
 }
 
@@ -40,7 +40,7 @@ function unlessGone(error: unknown): void {
   if (isCancellation(error)) throw error;
 }
 
-async function startClone(desk: Desk, { id, scope, role, trigger }: Clone): Promise<void> {
+async function startClone(shared: QuotaInbox, { id, scope, role, trigger }: Clone): Promise<void> {
   const child = await startChild(clone, {
     workflowId: id,
     args: [{ scope, role, opening: trigger === 'manual' }],
@@ -51,25 +51,25 @@ async function startClone(desk: Desk, { id, scope, role, trigger }: Clone): Prom
     staticSummary: cloneSummary({ scope, role }),
     staticDetails: cloneCard({ id, scope, role, trigger }),
   });
-  const sweepNow = (): void => void desk.inbox.push({ command: { request: 'list' } });
+  const sweepNow = (): void => void shared.inbox.push({ command: { request: 'list' } });
   child.result().then(sweepNow, sweepNow);
 }
 
 /** Turns never overlap, which is all that keeps the count right: look, decide, write it down, act, answer. */
-async function takeTurn(desk: Desk): Promise<void> {
-  const letters = desk.inbox.splice(0, MAX_BATCH);
+async function takeTurn(shared: QuotaInbox): Promise<void> {
+  const letters = shared.inbox.splice(0, MAX_BATCH);
   const commands = letters.map((letter) => letter.command);
-  const facts = await surveyQuota(scopesNamedBy(commands), desk.state.clones);
-  const { state, audit, spawned, news, replies } = decide(desk.state, facts, commands, newId);
+  const facts = await surveyQuota(scopesNamedBy(commands), shared.state.clones);
+  const { state, audit, spawned, news, replies } = decide(shared.state, facts, commands, newId);
 
-  if (audit.length > 0 || JSON.stringify(state) !== JSON.stringify(desk.state)) await commitQuota(state, audit);
-  await Promise.all(spawned.map((born) => startClone(desk, born).catch(unlessGone)));
+  if (audit.length > 0 || JSON.stringify(state) !== JSON.stringify(shared.state)) await commitQuota(state, audit);
+  await Promise.all(spawned.map((born) => startClone(shared, born).catch(unlessGone)));
   await Promise.all(
     [...news].map(([id, item]) => getExternalWorkflowHandle(id).signal(CLONE.news, item).catch(unlessGone)),
   );
 
-  desk.state = state;
-  desk.sweepInMs = nextSweepInMs(state, facts.policy, facts.now);
+  shared.state = state;
+  shared.sweepInMs = nextSweepInMs(state, facts.policy, facts.now);
   setCurrentDetails(quotaPage(state, facts.policy, audit));
   replies.forEach((reply, index) => letters[index]?.answer?.(reply));
 }
@@ -78,23 +78,23 @@ async function takeTurn(desk: Desk): Promise<void> {
 export async function quota(carried?: QuotaCarryOver): Promise<never> {
   const { state = emptyQuota(), answered = [], commands = [] } = carried ?? {};
   const inbox = commands.map((command) => ({ command }));
-  const desk: Desk = { state, answered, inbox, busy: true, renewing: false, sweepInMs: undefined };
-  listen(desk);
+  const shared: QuotaInbox = { state, answered, inbox, busy: true, renewing: false, sweepInMs: undefined };
+  listen(shared);
   // After a terminate, or on a new engine, this takes up the clones, caps and requests of the quota before it.
-  if (!carried) desk.state = await loadQuota();
+  if (!carried) shared.state = await loadQuota();
 
-  const canRenew = (): boolean => desk.renewing && allHandlersFinished();
-  const hasWork = (): boolean => desk.inbox.length > 0 || canRenew();
+  const canRenew = (): boolean => shared.renewing && allHandlersFinished();
+  const hasWork = (): boolean => shared.inbox.length > 0 || canRenew();
   do {
-    desk.busy = true;
-    await takeTurn(desk);
-    desk.busy = false;
-    desk.renewing ||= workflowInfo().continueAsNewSuggested;
-    if (!hasWork()) await (desk.sweepInMs === undefined ? condition(hasWork) : condition(hasWork, desk.sweepInMs));
+    shared.busy = true;
+    await takeTurn(shared);
+    shared.busy = false;
+    shared.renewing ||= workflowInfo().continueAsNewSuggested;
+    if (!hasWork()) await (shared.sweepInMs === undefined ? condition(hasWork) : condition(hasWork, shared.sweepInMs));
   } while (!canRenew());
   return continueAsNew<typeof quota>({
-    state: desk.state,
-    answered: desk.answered.slice(-REPLIES_CARRIED_OVER),
-    commands: desk.inbox.map((letter) => letter.command),
+    state: shared.state,
+    answered: shared.answered.slice(-REPLIES_CARRIED_OVER),
+    commands: shared.inbox.map((letter) => letter.command),
   });
 }

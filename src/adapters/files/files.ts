@@ -1,0 +1,113 @@
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  linkSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { errorCode } from '../../domain/errors.js';
+
+export interface WriteOptions {
+  /** Flush to the disk first, so that the file survives a power cut. On by default. */
+  durable?: boolean;
+}
+
+function syncFolder(path: string): void {
+  const descriptor = openSync(path, 'r');
+  try {
+    fsyncSync(descriptor);
+  } catch {
+    // Some network file systems cannot flush a folder.
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Writes beside `path` and then publishes, so that no reader sees half a file. Scratch names start with a dot. */
+function throughScratch(
+  path: string,
+  text: string,
+  { durable = true }: WriteOptions,
+  publish: (scratch: string) => void,
+): void {
+  const scratch = join(dirname(path), `.${basename(path)}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`);
+  const descriptor = openSync(scratch, 'wx');
+  try {
+    writeFileSync(descriptor, text);
+    if (durable) fsyncSync(descriptor);
+    publish(scratch);
+    if (durable) syncFolder(dirname(path));
+  } finally {
+    closeSync(descriptor);
+    rmSync(scratch, { force: true });
+  }
+}
+
+export function replaceFile(path: string, text: string, options: WriteOptions = {}): void {
+  throughScratch(path, text, options, (scratch) => renameSync(scratch, path));
+}
+
+/** Creates `path` whole, or returns false if it exists. Of several processes, exactly one succeeds. */
+export function createFile(path: string, text: string, options: WriteOptions = {}): boolean {
+  try {
+    throughScratch(path, text, options, (scratch) => linkSync(scratch, path));
+    return true;
+  } catch (error) {
+    if (errorCode(error) === 'EEXIST') return false;
+    throw error;
+  }
+}
+
+function unlessAbsent<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return undefined;
+    throw error;
+  }
+}
+
+export const readText = (path: string): string | undefined => unlessAbsent(() => readFileSync(path, 'utf8'));
+
+/** The names in a folder, without hidden and scratch files. */
+export const listFolder = (path: string): string[] =>
+  (unlessAbsent(() => readdirSync(path)) ?? []).filter((name) => !name.startsWith('.'));
+
+/** Reads a private file that only Smith writes. One that is damaged, or another user's, counts as absent. */
+export function readOwnJson<T>(path: string): T | undefined {
+  try {
+    return existsSync(path) ? (JSON.parse(readFileSync(path, 'utf8')) as T) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The start of a file, or nothing if it cannot be read. */
+export function readHead(path: string, bytes: number): string {
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(path, 'r');
+    const buffer = Buffer.alloc(bytes);
+    return buffer.toString('utf8', 0, readSync(descriptor, buffer));
+  } catch {
+    return '';
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+/** Removes a file that does no harm if it has to stay, as on a read-only disk. */
+export function discardFile(path: string): void {
+  try {
+    rmSync(path, { force: true, recursive: true });
+  } catch {
+    return;
+  }
+}

@@ -1,0 +1,78 @@
+import * as z from 'zod';
+import { EXIT, SmithError } from '../../domain/errors.js';
+import { isTicket } from '../../domain/ticket.js';
+import { openApi } from '../http/api.js';
+import type { RouteSettings } from '../http/settings.js';
+import { unknownFrom } from '../sources/unreadable.js';
+
+const READ = 'query Ticket($id: String!) { issue(id: $id) { identifier title description } }';
+const COMMENT = 'mutation Comment($input: CommentCreateInput!) { commentCreate(input: $input) { success } }';
+
+const replyShape = z.object({
+  data: z.unknown().optional(),
+  errors: z
+    .array(z.object({ message: z.string(), extensions: z.object({ code: z.string().optional() }).optional() }))
+    .default([]),
+});
+const ticketShape = z.object({
+  issue: z.object({ identifier: z.string(), title: z.string(), description: z.string().nullish() }).nullable(),
+});
+const commentShape = z.object({ commentCreate: z.object({ success: z.literal(true) }) });
+
+export interface Ticket {
+  identifier: string;
+  /** The title and the description. Anyone may have written it, so it only ever selects an enrolled target. */
+  text: string;
+}
+
+const notFound = (ref: string): SmithError =>
+  new SmithError(`Linear has no ticket ${ref} that this key may read. Check the ticket's id.`, EXIT.usage);
+
+function refusal(ref: string, errors: z.output<typeof replyShape>['errors']): SmithError {
+  const has = (code: string): boolean => errors.some(({ extensions }) => extensions?.code === code);
+  if (errors.some(({ message }) => message.startsWith('Entity not found'))) return notFound(ref);
+  if (has('RATELIMITED')) return new SmithError("Linear's rate limit was reached. Try again later.");
+  if (has('AUTHENTICATION_ERROR')) return new SmithError('Linear did not accept the key. Check LINEAR_API_KEY.');
+  return new SmithError(`Linear refused the request for ${ref}. Check that LINEAR_API_KEY may read and comment.`);
+}
+
+/** Sent once: a comment that timed out may have been made. */
+async function ask(ref: string, json: object, settings: RouteSettings | undefined, home: string): Promise<unknown> {
+  if (!process.env.LINEAR_API_KEY?.trim()) {
+    throw new SmithError(`${ref} is a Linear ticket. Set LINEAR_API_KEY to use it, or name a target.`, EXIT.usage);
+  }
+  const service = {
+    url: process.env.LINEAR_API_URL?.trim() || 'https://api.linear.app/graphql',
+    tokenEnv: 'LINEAR_API_KEY',
+    authorization: (key: string): string => (key.startsWith('lin_oauth_') ? `Bearer ${key}` : key),
+  };
+  const { data, errors } = await openApi(settings ?? {}, home, service)
+    .then((api) => api.json('', replyShape, { json, accept: [400] }))
+    .catch((error: unknown) => {
+      throw new SmithError(
+        `Linear ${unknownFrom(error).detail}. Its settings are LINEAR_API_KEY, LINEAR_API_URL and "linear" in config.yaml.`,
+      );
+    });
+  if (errors.length > 0) throw refusal(ref, errors);
+  return data;
+}
+
+export async function readTicket(ref: string, settings: RouteSettings | undefined, home: string): Promise<Ticket> {
+  const reply = ticketShape.safeParse(await ask(ref, { query: READ, variables: { id: ref } }, settings, home));
+  if (!reply.success) throw new SmithError(`Linear's reply for ${ref} holds no ticket. Check LINEAR_API_URL.`);
+  if (!reply.data.issue) throw notFound(ref);
+  const { identifier, title, description } = reply.data.issue;
+  // A ticket that moved to another team answers with its new identifier.
+  return { identifier: isTicket(identifier) ? identifier : ref, text: `${title}\n${description ?? ''}` };
+}
+
+export async function commentOnTicket(
+  ref: string,
+  markdown: string,
+  settings: RouteSettings | undefined,
+  home: string,
+): Promise<void> {
+  const variables = { input: { issueId: ref, body: markdown } };
+  const reply = commentShape.safeParse(await ask(ref, { query: COMMENT, variables }, settings, home));
+  if (!reply.success) throw new SmithError(`Linear did not take the comment on ${ref}. Add the result by hand.`);
+}

@@ -1,0 +1,71 @@
+import { once } from 'node:events';
+import { statSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { Counter, Gauge, Registry } from 'prom-client';
+import type { RecordFile } from '../adapters/evidence/records.js';
+import { trustedRecords } from '../adapters/evidence/trust.js';
+import { isKillSwitchEngaged } from '../adapters/root/kill-switch.js';
+import type { Root } from '../adapters/root/root.js';
+import { readInflight } from '../adapters/run/inflight.js';
+import { listUnrecovered } from '../adapters/run/unrecovered.js';
+import { EXIT, SmithError } from '../domain/errors.js';
+import { isProof } from '../domain/evidence/standing.js';
+
+/** Reading thousands of records blocks the worker, so it is never done while a fault is being watched. */
+function recordReader(root: Root): () => RecordFile[] {
+  let records: RecordFile[] = [];
+  let auditSize = -1;
+  return () => {
+    const size = statSync(root.audit, { throwIfNoEntry: false })?.size ?? 0;
+    if (size !== auditSize && !readInflight(root)) [records, auditSize] = [trustedRecords(root).records, size];
+    return records;
+  };
+}
+
+/** Read from the root at each scrape, so the figures survive restarts and count what the failsafe recorded. */
+function collect(root: Root, records: RecordFile[]): Registry {
+  const registry = new Registry();
+  const registers = [registry];
+  const gauge = (name: string, help: string, value: number): void => new Gauge({ name, help, registers }).set(value);
+  gauge('smith_fault_live', '1 while a fault may be live.', readInflight(root) ? 1 : 0);
+  gauge('smith_kill_switch_engaged', '1 while the kill switch is engaged.', isKillSwitchEngaged(root) ? 1 : 0);
+  gauge('smith_unrecovered_runs', 'Runs whose recovery is not confirmed.', listUnrecovered(root).length);
+
+  const runs = new Counter({
+    name: 'smith_runs_total',
+    help: 'Recorded runs.',
+    labelNames: ['target', 'verdict'],
+    registers,
+  });
+  const lastPass = new Gauge({
+    name: 'smith_last_pass_timestamp_seconds',
+    help: 'When the last PASS with recovery confirmed began.',
+    labelNames: ['target'],
+    registers,
+  });
+  for (const { record } of records) {
+    const { target, verdict } = record;
+    runs.inc({ target, verdict });
+    if (isProof(record)) lastPass.set({ target }, Date.parse(record.timestamp) / 1000);
+  }
+  return registry;
+}
+
+export async function serveMetrics(root: Root, port: number, host: string): Promise<void> {
+  const readRecords = recordReader(root);
+  const server = createServer((request, response) => {
+    if (request.url?.split('?')[0] !== '/metrics') return void response.writeHead(404).end();
+    Promise.resolve()
+      .then(() => collect(root, readRecords()).metrics())
+      .then(
+        (text) => response.writeHead(200, { 'content-type': Registry.PROMETHEUS_CONTENT_TYPE }).end(text),
+        () => response.writeHead(500).end(),
+      );
+  });
+  await once(server.listen(port, host), 'listening').catch(() => {
+    throw new SmithError(
+      `Metrics cannot be served on port ${port}. Choose another with --metrics-port, or check --metrics-host.`,
+      EXIT.usage,
+    );
+  });
+}

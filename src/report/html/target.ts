@@ -1,0 +1,87 @@
+import { minuteOf } from '../../domain/day.js';
+import { type Standing, summaryOf } from '../../domain/evidence/standing.js';
+import { groupBy } from '../../domain/group.js';
+import { hasTimeline, type RunRecord, type StoredRecord, type Verdict } from '../../domain/record.js';
+import type { Refusal, ReportedRun, ReportedTarget } from '../model.js';
+import { factsOf, signalWords, STANDING_WORDS } from '../words.js';
+import { type Markup, markup } from './html.js';
+import { badge, type Sign } from './symbols.js';
+import { drawTimeline } from './timeline.js';
+import { drawTrend } from './trend-chart.js';
+
+export const STANDING_SIGNS: Record<Standing, Sign> = {
+  proven: 'good',
+  blind: 'bad',
+  stale: 'stale',
+  inconclusive: 'unsure',
+  never_tested: 'none',
+  not_enrolled: 'none',
+};
+const VERDICT_SIGNS: Record<Verdict, Sign> = { PASS: 'good', FAIL: 'bad', ABORTED: 'unsure' };
+
+export const targetAnchor = (id: string): string => `control-${encodeURIComponent(id.replace(/\p{Cs}/gu, ''))}`;
+export const runAnchor = (path: string): string => `run-${path.replace(/^.*\/|\.json$/g, '').replace(/[^\w.-]/g, '_')}`;
+
+function provenance({ requested_by, approved_by, restored_by, inject_action, restore_action }: RunRecord): string {
+  return [
+    `${inject_action}, then ${restore_action}`,
+    `requested by ${requested_by}`,
+    approved_by && `approved by ${approved_by}`,
+    restored_by && restored_by !== 'workflow' && `restored by ${restored_by}`,
+  ]
+    .filter(Boolean)
+    .join(' · ');
+}
+
+function runBody(record: StoredRecord): Markup {
+  if (hasTimeline(record)) return markup`${drawTimeline(record)}<p class="note">${provenance(record)}</p>`;
+  const { detection, alert } = record;
+  return markup`<p>Detection: ${signalWords(detection)}. Alert: ${signalWords(alert)}. The record holds no timeline to draw.</p>`;
+}
+
+function runBlock({ path, record }: ReportedRun, open: boolean): Markup {
+  return markup`
+    <details class="run" id="${runAnchor(path)}"${open && markup` open`}>
+      <summary>
+        ${badge(VERDICT_SIGNS[record.verdict], record.verdict)}
+        <time>${minuteOf(record.timestamp)}</time>
+        <span>${summaryOf(record)}</span>
+      </summary>
+      ${runBody(record)}
+      <p class="note"><code>${path}</code></p>
+    </details>`;
+}
+
+/** One line for each gate, since a schedule can be refused for the same reason every day. */
+function refusalLines(refusals: Refusal[]): Markup[] {
+  return [...groupBy(refusals, ({ gate }) => gate).values()].flatMap(([latest, ...earlier]) =>
+    latest
+      ? markup`
+        <p class="refusal">
+          ${badge('none', latest.outcome.toUpperCase())}
+          <time>${minuteOf(latest.at)}</time>
+          <span><code>${latest.gate}</code> ${latest.reason}${earlier.length > 0 && markup` (${earlier.length + 1} times)`}</span>
+        </p>`
+      : [],
+  );
+}
+
+export function targetCard(target: ReportedTarget, openEveryRun: boolean): Markup {
+  const { id, standing, why, about, trends, runs, refusals } = target;
+  // One point makes no trend, and its run's timeline shows it better.
+  const drawn = trends.filter(({ points }) => points.length > 1);
+  const repeatsLatestRun = runs[0] && why === summaryOf(runs[0].record);
+  return markup`
+    <article id="${targetAnchor(id)}">
+      <header>
+        <h3>${id}</h3>
+        ${badge(STANDING_SIGNS[standing], STANDING_WORDS[standing].name)}
+        <p class="note">${factsOf(target).join(' · ')}</p>
+      </header>
+      ${about && markup`<blockquote>${about.hypothesis}</blockquote>`}
+      ${!repeatsLatestRun && markup`<p>${why}</p>`}
+      ${drawn.length > 0 && markup`<div class="trends">${drawn.map(drawTrend)}</div>`}
+      ${runs.map((run, index) => runBlock(run, openEveryRun || index === 0))}
+      ${refusalLines(refusals)}
+    </article>`;
+}

@@ -1,0 +1,161 @@
+import type { AuditLine, Damage } from '../domain/audit.js';
+import type { FiledFinding } from '../domain/evidence/finding.js';
+import { type Standing, standingOf, STANDINGS } from '../domain/evidence/standing.js';
+import { groupBy } from '../domain/group.js';
+import type { StoredRecord } from '../domain/record.js';
+import type { TargetSettings } from '../domain/target.js';
+import { iso } from '../domain/text.js';
+import { type ReportedFinding, reportedFindings } from './findings.js';
+import type { Period } from './period.js';
+import { type Trend, trendsOf } from './trend.js';
+
+export interface ReportedRun {
+  path: string;
+  record: StoredRecord;
+}
+
+export interface Refusal {
+  at: string;
+  outcome: 'refused' | 'declined';
+  gate: string;
+  reason: string;
+}
+
+export interface ReportedTarget {
+  id: string;
+  standing: Standing;
+  why: string;
+  /** Null where neither a valid registry entry nor a record describes it. */
+  about: { system: string; env: string; owner: string | null; hypothesis: string; control: string | null } | null;
+  trends: Trend[];
+  /** Those of the period, newest first. */
+  runs: ReportedRun[];
+  refusals: Refusal[];
+}
+
+export interface Report {
+  generated_at: string;
+  period: { label: string; since: string | null; until: string | null };
+  /** The moment for which the standings hold: now, or the end of a period that is over. */
+  as_of: string;
+  summary: Record<Standing, number>;
+  damage: Damage[];
+  findings: ReportedFinding[];
+  /** Worst first. */
+  targets: ReportedTarget[];
+  trail: { head: string | null; audit_lines: number; records: number; unchained: string[] };
+}
+
+export interface ReportInput {
+  nowMs: number;
+  period: Period;
+  targets: { settings: TargetSettings; definitionHash: string }[];
+  /** The ids of registry entries that are not valid. */
+  invalidIds: string[];
+  /** Trusted records, oldest first. */
+  runs: ReportedRun[];
+  unchained: string[];
+  damage: Damage[];
+  audit: { lines: AuditLine[]; head: string | null };
+  findings: FiledFinding[];
+}
+
+const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
+
+function refusalOf({ at, event, gate, reason, by }: AuditLine): Refusal {
+  if (event === 'refusal') return { at, outcome: 'refused', gate: textOf(gate), reason: textOf(reason) };
+  return { at, outcome: 'declined', gate: 'approval', reason: textOf(reason) || `Declined by ${textOf(by)}.` };
+}
+
+/** What the name of a damaged record still says. */
+function damagedRecordOf({ path }: Damage): { day: string; id: string }[] {
+  const [, day, id] = /\/([\d-]{10})-([^./]+)[.\d]*\.json$/.exec(path) ?? [];
+  return day && id ? [{ day, id }] : [];
+}
+
+function aboutOf(settings: TargetSettings | undefined, last: StoredRecord | undefined): ReportedTarget['about'] {
+  const source = settings ?? last;
+  if (!source) return null;
+  const { system, env, hypothesis } = source;
+  const owner = 'owner' in source ? textOf(source.owner) : null;
+  return { system, env, owner, hypothesis, control: settings?.attested_control ?? null };
+}
+
+export function reportOf(input: ReportInput): Report {
+  const { nowMs, period } = input;
+  const isOver = period.untilMs !== null && period.untilMs < nowMs;
+  const asOfMs = Math.min(nowMs, period.untilMs ?? Infinity);
+  const byEnd = (time: string): boolean => Date.parse(time) <= (period.untilMs ?? Infinity);
+  const inPeriod = (time: string): boolean => byEnd(time) && Date.parse(time) >= (period.sinceMs ?? -Infinity);
+
+  const entries = new Map(input.targets.map((entry) => [entry.settings.id, entry]));
+  const invalid = new Set(input.invalidIds);
+  const runs = groupBy(
+    input.runs.filter(({ record }) => byEnd(record.timestamp)),
+    ({ record }) => record.target,
+  );
+  const refusals = groupBy(
+    input.audit.lines.filter(({ event, at }) => (event === 'refusal' || event === 'decline') && inPeriod(at)),
+    (line) => textOf(line.target),
+  );
+  const damaged = groupBy(
+    input.damage.flatMap(damagedRecordOf).filter(({ day }) => byEnd(day)),
+    ({ id }) => id,
+  );
+
+  const judged = (id: string, records: StoredRecord[]): Pick<ReportedTarget, 'standing' | 'why'> => {
+    const entry = entries.get(id);
+    if (invalid.has(id))
+      return { standing: 'inconclusive', why: 'Its registry entry is not valid. Run "smith validate".' };
+    if (!entry) return { standing: 'not_enrolled', why: 'It is not in the registry.' };
+    if (!entry.settings.enabled) return { standing: 'not_enrolled', why: 'It is disabled in the registry.' };
+    // The registry does not say what a definition was in the past.
+    const definitionHash = isOver ? null : entry.definitionHash;
+    const damagedDays = (damaged.get(id) ?? []).map(({ day }) => day);
+    return standingOf(records, { definitionHash, retestDays: entry.settings.retest_days, nowMs: asOfMs }, damagedDays);
+  };
+  const reported = (id: string): ReportedTarget => {
+    const all = runs.get(id) ?? [];
+    const shown = all.filter(({ record }) => inPeriod(record.timestamp));
+    return {
+      id,
+      ...judged(
+        id,
+        all.map(({ record }) => record),
+      ),
+      about: aboutOf(entries.get(id)?.settings, all.at(-1)?.record),
+      trends: trendsOf(shown.map(({ record }) => record)),
+      runs: shown.map(({ path, record }) => ({ path, record })).reverse(),
+      refusals: (refusals.get(id) ?? []).map(refusalOf).reverse(),
+    };
+  };
+
+  const targets = [...new Set([...entries.keys(), ...invalid, ...runs.keys(), ...refusals.keys()])]
+    .sort()
+    .map(reported)
+    .filter((target) => entries.has(target.id) || invalid.has(target.id) || target.runs[0] || target.refusals[0]);
+  const byStanding = groupBy(targets, ({ standing }) => standing);
+  const counts = STANDINGS.map((standing) => [standing, byStanding.get(standing)?.length ?? 0]);
+  return {
+    generated_at: iso(nowMs),
+    period: {
+      label: period.label,
+      since: period.sinceMs === null ? null : iso(period.sinceMs),
+      until: period.untilMs === null ? null : iso(period.untilMs),
+    },
+    as_of: iso(asOfMs),
+    summary: Object.fromEntries(counts) as Report['summary'],
+    damage: input.damage,
+    findings: reportedFindings(
+      input.findings.filter(({ timestamp }) => byEnd(timestamp)),
+      runs,
+    ).filter(({ state, timestamp, answered_by }) => state === 'open' || inPeriod(answered_by?.timestamp ?? timestamp)),
+    targets: STANDINGS.flatMap((standing) => byStanding.get(standing) ?? []),
+    trail: {
+      head: input.audit.head,
+      audit_lines: input.audit.lines.length,
+      records: input.runs.length,
+      unchained: input.unchained,
+    },
+  };
+}
