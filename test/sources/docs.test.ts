@@ -4,7 +4,9 @@ import { parse } from 'yaml';
 import { ALERT_SOURCES, DENIAL_CHECKS, SERVICE_PROBES } from '../../src/adapters/sources/kinds.js';
 import { targetWith } from './support.js';
 
-const page = readFileSync(new URL('../../docs/sources.md', import.meta.url), 'utf8');
+const page = ['sources', 'probes']
+  .map((name) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), 'utf8'))
+  .join('');
 const examples = [...page.matchAll(/```yaml\n(.*?)```/gs)].flatMap(([, yaml]) =>
   Object.entries(parse(yaml!)).flatMap(([key, value]) => [value].flat().map((spec) => [key, spec] as const)),
 );
