@@ -1,3 +1,4 @@
+// This module holds `doctor`'s checks of what all targets share: the files, the engine and Slack.
 import { describeProblem } from '../adapters/config/problem.js';
 import { loadSettings } from '../adapters/config/settings.js';
 import { validateRoot } from '../adapters/config/validation.js';
@@ -8,10 +9,11 @@ import { checksOf, failed, misconfigured, ok, warn, type Check, type Outcome } f
 import { checkEngine } from './engine.js';
 
 function checkFiles(root: Root): Outcome[] {
-  const { targets, windows, problems } = validateRoot(root);
-  if (problems.length > 0) return problems.map((problem) => misconfigured(describeProblem(problem)));
+  const { targets, windows, problems, warnings } = validateRoot(root);
+  const warned = warnings.map((warning) => warn(describeProblem(warning)));
+  if (problems.length > 0) return [...problems.map((problem) => misconfigured(describeProblem(problem))), ...warned];
   if (targets === 0) return [warn(`No targets are enrolled. See ${fromRoot(root, root.readme)}.`)];
-  return [ok(`No problems in ${plural(targets, 'target')} and ${plural(windows, 'blackout window')}.`)];
+  return [ok(`No problems in ${plural(targets, 'target')} and ${plural(windows, 'blackout window')}.`), ...warned];
 }
 
 async function checkAnnouncements(root: Root): Promise<Outcome> {

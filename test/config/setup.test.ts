@@ -16,11 +16,11 @@ describe('init', () => {
   it('makes an empty root whose examples are valid once uncommented', () => {
     const root = rootWith();
     scaffold(root);
-    expect(validateRoot(root)).toEqual({ targets: 0, windows: 0, problems: [] });
+    expect(validateRoot(root)).toEqual({ targets: 0, windows: 0, problems: [], warnings: [] });
     for (const path of [root.registry, root.blackout]) {
       writeFileSync(path, readFileSync(path, 'utf8').replace(/^\s*#(?= {2}| - )/gm, ''));
     }
-    expect(validateRoot(root)).toEqual({ targets: 1, windows: 2, problems: [] });
+    expect(validateRoot(root)).toEqual({ targets: 1, windows: 2, problems: [], warnings: [] });
   });
 
   it('never overwrites a file', () => {

@@ -1,4 +1,6 @@
+// This module checks that a target's programs could run on this host, and would get their variables, without running them.
 import { resolve } from 'node:path';
+import { isFields } from '../../domain/json.js';
 import type { Action, Target } from '../../domain/target.js';
 import { readHead } from '../files/files.js';
 import { findOnPath, isProgram } from '../system/programs.js';
@@ -36,3 +38,22 @@ export const actionsOf = ({ inject, restore, fault_check }: Target): Action[] =>
 
 export const actionProblems = (target: Target, home: string): string[] =>
   actionsOf(target).flatMap((action) => actionProblem(action, home) ?? []);
+
+/** Each variable that an action or a command source lists in `env`, with the way to that list from the entry. */
+export function namedVariables(target: Target): { path: PropertyKey[]; name: string }[] {
+  const parts = Object.entries(target).flatMap(([key, value]: [string, unknown]): [PropertyKey[], unknown][] =>
+    Array.isArray(value) ? value.map((item, index) => [[key, index], item]) : [[[key], value]],
+  );
+  return parts.flatMap(([path, part]) =>
+    isFields(part) && Array.isArray(part.env)
+      ? part.env.map((name) => ({ path: [...path, 'env'], name: String(name) }))
+      : [],
+  );
+}
+
+/** Empty counts too, since that is what Compose and CI make of a missing secret. Smith sets the fault's expiry itself. */
+export const isUnset = (name: string): boolean => !process.env[name] && name !== 'SMITH_FAULT_TTL_SECONDS';
+
+/** The names in a target's `env` lists that have no value in this process. */
+export const unsetVariables = (target: Target): string[] =>
+  [...new Set(namedVariables(target).map(({ name }) => name))].filter(isUnset);

@@ -1,3 +1,4 @@
+// This module gathers the problems and warnings of a root's three YAML files, for `validate` and `doctor`.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isSecretsManager } from '../../domain/hard-deny.js';
@@ -10,12 +11,15 @@ import { byLine, type Flaw, type Problem } from './problem.js';
 import { loadRegistry, type Registry } from './registry.js';
 import { loadSettings } from './settings.js';
 import { TARGET_ID } from './target-schema.js';
+import { WARNING_RULES } from './warnings.js';
 import { yamlLoader } from './yaml-file.js';
 
 export interface Validation {
   targets: number;
   windows: number;
   problems: Problem[];
+  /** Likely mistakes that block nothing. */
+  warnings: Problem[];
 }
 
 type Inspection = (entry: Record<string, unknown>) => Flaw[];
@@ -42,6 +46,14 @@ function secretsManagers(root: Root, { targets }: Registry): Problem[] {
   const message = 'This is a secrets manager, which is never a target. No setting lifts that.';
   const flaw = { path: ['system'], message, fix: 'Remove the entry.' };
   return inspect(root, root.registry, 'targets', ({ id }) => (denied.has(String(id).trim()) ? [flaw] : []));
+}
+
+function targetWarnings(root: Root, { targets }: Registry): Problem[] {
+  const context = { root, targets: new Map(targets.map((target) => [target.id, target])) };
+  const flaws = new Map(targets.map((target) => [target.id, WARNING_RULES.flatMap((rule) => rule(target, context))]));
+  // Finding their lines takes a second parse.
+  if ([...flaws.values()].every(({ length }) => length === 0)) return [];
+  return inspect(root, root.registry, 'targets', ({ id }) => flaws.get(String(id).trim()) ?? []).sort(byLine);
 }
 
 function unknownTargets(root: Root, { targets, broken, problems }: Registry): Problem[] {
@@ -94,5 +106,6 @@ export function validateRoot(root: Root): Validation {
       ...loadSettings(root).problems,
       ...misnamedFiles(root),
     ],
+    warnings: targetWarnings(root, registry),
   };
 }

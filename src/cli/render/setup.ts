@@ -1,3 +1,4 @@
+// This module draws the screens of `validate` and `init`.
 import { placeOf, type Problem } from '../../adapters/config/problem.js';
 import type { Scaffold } from '../../adapters/config/scaffold.js';
 import type { Validation } from '../../adapters/config/validation.js';
@@ -5,19 +6,25 @@ import { fromRoot, type Root } from '../../adapters/root/root.js';
 import { oneLine, plural } from '../../domain/text.js';
 import { fields, mark, paint, screen, wrap } from './screen.js';
 
-export const problemLines = (problem: Problem): string[] => [
-  `${mark(false)} ${oneLine(placeOf(problem))}  ${paint.bold(oneLine(problem.key))}`.trimEnd(),
+const linesOf = (sign: string, problem: Problem): string[] => [
+  `${sign} ${oneLine(placeOf(problem))}  ${paint.bold(oneLine(problem.key))}`.trimEnd(),
   `    ${wrap(`${problem.message} ${problem.fix}`, 4)}`,
 ];
 
-export function renderValidation({ targets, windows, problems }: Validation, readme: string): string {
+export const problemLines = (problem: Problem): string[] => linesOf(mark(false), problem);
+
+export function renderValidation({ targets, windows, problems, warnings }: Validation, readme: string): string {
+  const warned = warnings.flatMap((warning) => linesOf(paint.yellow('[!]'), warning));
+  const andWarnings = warnings.length > 0 ? `, and ${plural(warnings.length, 'warning')}` : '';
   if (problems.length > 0) {
-    const summary = `${plural(problems.length, 'problem')}. Every key is described in Smith's docs/registry.md.`;
-    return screen('Validate', problems.flatMap(problemLines), [summary]);
+    const summary = `${plural(problems.length, 'problem')}${andWarnings}. Every key is described in Smith's docs/registry.md.`;
+    return screen('Validate', problems.flatMap(problemLines), warned, [summary]);
   }
+  const checked = `${plural(targets, 'target')} and ${plural(windows, 'blackout window')}`;
   return screen(
     'Validate',
-    [`${mark(true)} No problems in ${plural(targets, 'target')} and ${plural(windows, 'blackout window')}.`],
+    warned,
+    [`${mark(true)} No problems in ${checked}${andWarnings}.`],
     [targets > 0 ? 'Next: "smith doctor" checks their sources.' : `No targets are enrolled. See ${readme}.`],
   );
 }
