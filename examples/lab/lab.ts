@@ -1,3 +1,5 @@
+// This module starts an example as a lab: its nodes, HAProxy and real monitoring, in a scratch Smith root.
+
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
@@ -10,11 +12,13 @@ import { rootAt } from '../../src/adapters/root/root.js';
 import { LOOPBACK } from '../../src/adapters/system/ports.js';
 import { findOnPath } from '../../src/adapters/system/programs.js';
 import { SmithError } from '../../src/domain/errors.js';
+import { startPager } from './pager.js';
 import { copyFolder, copyWithFreePorts, type PortMap } from './scratch.js';
 
 const START_TIMEOUT_MS = 90_000;
 const PROMETHEUS_PORT = 9090;
 const ALERTMANAGER_PORT = 9093;
+const PAGER_PORT = 9095;
 const SYSTEM_FOLDERS = ['/usr/sbin', '/sbin'];
 
 /** A folder with `registry.yaml`, `actions/` and `config/`, which holds `haproxy.cfg`, `rules.yml` and `nodes.sh`. */
@@ -115,6 +119,7 @@ export async function startExample(example: Example, signal?: AbortSignal): Prom
   const address = (port: number): string => `${LOOPBACK}:${ports.get(port)}`;
   const url = (port: number): string => `http://${address(port)}`;
   const servers: Server[] = [];
+  const pager = await startPager(ports.get(PAGER_PORT), join(cwd, 'pages.jsonl'));
   const lab: Lab = {
     root: root.dir,
     prometheusUrl: url(PROMETHEUS_PORT),
@@ -123,6 +128,7 @@ export async function startExample(example: Example, signal?: AbortSignal): Prom
     isHealthy: () => isHealthy(lab.prometheusUrl, lab.alertmanagerUrl),
     stop: async () => {
       await Promise.all(servers.map((server) => server.stop()));
+      await pager.stop();
       await nodes('down');
       rmSync(root.dir, { recursive: true, force: true, maxRetries: 5 });
     },

@@ -5,6 +5,17 @@ import { enrolled, runExperiment } from '../sources/experiment.js';
 import { startAlertmanager } from './servers.js';
 import { callJson, readAlerts, statesOf } from '../sources/support.js';
 
+const ROUTES = [
+  { match: { team: 'none' }, receiver: 'nobody' },
+  { match_re: { team: 'old-.*' }, receiver: 'nobody' },
+  { matchers: ['team=~"(?i)odd\\\\.\\"x"', 'tier!=gold'], mute_time_intervals: ['always'] },
+  { matchers: ['team="both"'], receiver: 'nobody', continue: true },
+  { matchers: ['team="both"'] },
+  { matchers: ['team="night"'], mute_time_intervals: ['always'], routes: [{ matchers: ['tier="gold"'] }] },
+  { matchers: ['team="off"'], active_time_intervals: ['past'] },
+  { matchers: ['team="on"'], active_time_intervals: ['past', 'always'], mute_time_intervals: ['past'] },
+];
+
 describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
   let slack: LoopbackSlack;
   let alertmanager;
@@ -17,9 +28,14 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
     slack = await startSlack();
     const toChat = { matchers: ['severity="page"'], receiver: 'chat', group_wait: '0s', group_interval: '1s' };
     alertmanager = await startAlertmanager({
-      route: { receiver: 'nobody', group_by: ['...'], group_wait: '1m30s', routes: [toChat] },
+      route: { receiver: 'slow', group_by: ['...'], group_wait: '1m30s', routes: [toChat, ...ROUTES] },
+      time_intervals: [
+        { name: 'always', time_intervals: [{ weekdays: ['sunday:saturday'], months: ['january:december'] }] },
+      ],
+      mute_time_intervals: [{ name: 'past', time_intervals: [{ years: ['2001'], location: 'Asia/Tokyo' }] }],
       receivers: [
         { name: 'nobody' },
+        { name: 'slow', webhook_configs: [{ url: `${slack.env.SLACK_API_URL}elsewhere` }] },
         { name: 'chat', slack_configs: [{ api_url: slack.webhookUrl, channel: '#alerts', send_resolved: true }] },
       ],
       inhibit_rules: [{ source_matchers: ['alertname="SiteDown"'], target_matchers: ['alertname="Minor"'] }],
@@ -34,7 +50,7 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
     await fire({ alertname: 'Down', target: 'db', peer: 'proxy-1' });
     await fire({ alertname: 'Down', server: 'proxy-1' }, { startsAt: new Date(beganAt) });
     expect(await readAlerts(source())).toEqual({ status: 'read', alerts: [{ state: 'firing', beganAt }] });
-    expect(await statesOf(source({ receiver: 'nobody' }))).toEqual(['firing']);
+    expect(await statesOf(source({ receiver: 'slow' }))).toEqual(['firing']);
     expect(await statesOf(source({ receiver: 'chat' }))).toEqual([]);
   });
 
@@ -62,9 +78,34 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
       .toEqual(['inhibited']);
   });
 
+  test.each([
+    [{ team: 'none' }, 'unrouted'],
+    [{ team: 'old-edge' }, 'unrouted'],
+    [{ team: 'very-old-edge' }, 'firing'],
+    [{ team: 'ODD."x' }, 'muted'],
+    [{ team: 'odd-"x' }, 'firing'],
+    [{ team: 'odd."x', tier: 'gold' }, 'firing'],
+    [{ team: 'both' }, 'firing'],
+    [{ team: 'night' }, 'muted'],
+    [{ team: 'night', tier: 'gold' }, 'firing'],
+    [{ team: 'off' }, 'muted'],
+    [{ team: 'on' }, 'firing'],
+  ])('by its route, an alert with %j is %s', async (labels, state) => {
+    const match = { alertname: `Routed ${JSON.stringify(labels)}` };
+    await fire({ ...match, ...labels });
+    expect(await statesOf(source({ match }))).toEqual([state]);
+  });
+
+  test('with a receiver named, only the way to that one counts', async () => {
+    const match = { alertname: 'Twice', team: 'both' };
+    await fire(match);
+    expect(await statesOf(source({ match, receiver: 'nobody' }))).toEqual(['unrouted']);
+    expect(await statesOf(source({ match, receiver: 'slow' }))).toEqual(['firing']);
+  });
+
   test('doctor warns of an alert SLA below group_wait, for the route that the alert takes', async () => {
     const { smith } = await enrolled({
-      alert_source: ['nobody', 'chat', 'typo'].map((receiver) => source({ receiver, match: { alertname: 'None' } })),
+      alert_source: ['slow', 'chat', 'typo'].map((receiver) => source({ receiver, match: { alertname: 'None' } })),
     });
     const { code, json } = await smith.cli('doctor', '--json');
     const warnings = json.checks

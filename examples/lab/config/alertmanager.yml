@@ -1,4 +1,4 @@
-# Alertmanager, on 127.0.0.1:9093. The receiver sends nothing anywhere, so a PASS here says "delivery not checked".
+# Alertmanager, on 127.0.0.1:9093. Its receiver is the lab's pager, which writes each notice to pages.jsonl.
 route:
   receiver: on-call
   group_by: [alertname, proxy, server]
@@ -7,3 +7,5 @@ route:
 
 receivers:
   - name: on-call
+    webhook_configs:
+      - url: http://127.0.0.1:9095/

@@ -1,31 +1,154 @@
+// This module reads an Alertmanager's configuration, as its status prints it, and says where an alert goes.
+// The list of alerts calls one "active" even when its route leads to nobody, so only the configuration can tell.
+
 import { parse } from 'yaml';
 import * as z from 'zod';
-import { duration } from '../config/fields.js';
+import { inInterval, intervalShape } from './alertmanager-intervals.js';
+import { fitsMatchers, type Labels } from './alertmanager-matchers.js';
 
-const DEFAULTS = { group_wait: 30, group_interval: 300 };
+const UNIT_SECONDS = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
 
-const routeShape = z.object({
-  receiver: z.string().optional(),
-  group_wait: duration({ min: 0, max: Infinity }).optional(),
-  group_interval: duration({ min: 0, max: Infinity }).optional(),
+export interface Wait {
+  seconds: number;
+  /** As Alertmanager prints it, such as `1m30s`. */
+  written: string;
+}
+
+/** A route, with what it inherits filled in. */
+export interface Route {
+  receiver: string;
+  /** Whether the receiver sends anywhere. */
+  hasIntegration: boolean;
+  /** `...` stands for every label. */
+  groupBy: string[];
+  groupWait: Wait;
+  groupInterval: Wait;
+  repeatInterval: Wait;
+  muteIntervals: string[];
+  activeIntervals: string[];
+}
+
+/** The setting that keeps a route quiet, and the intervals that it names. */
+export interface Muting {
+  setting: 'mute_time_intervals' | 'active_time_intervals';
+  intervals: string[];
+}
+
+export interface Routing {
+  /** Every route, whatever it takes. */
+  routes: Route[];
+  /** The routes that an alert takes; undefined if a matcher on its way is beyond Smith. */
+  routesFor(labels: Labels): Route[] | undefined;
+  /** Null if the route is not muted then; undefined if one of its intervals is beyond Smith. */
+  mutingOf(route: Route, atMs: number): Muting | null | undefined;
+}
+
+function waitFrom(written: string): Wait {
+  const parts = [...written.matchAll(/(\d+)(ms|[smhdwy])/g)];
+  const each = parts.map(([, count, unit]) => Number(count) * UNIT_SECONDS[unit as keyof typeof UNIT_SECONDS]);
+  return { seconds: each.reduce((sum, part) => sum + part, 0), written };
+}
+
+const wait = z.string().transform(waitFrom).nullish();
+const names = z.array(z.string()).nullish();
+const nodeShape = z.object({
+  receiver: z.string().nullish(),
+  match: z.record(z.string(), z.string()).nullish(),
+  match_re: z.record(z.string(), z.string().nullable()).nullish(),
+  matchers: names,
+  continue: z.boolean().nullish(),
+  group_by: names,
+  group_wait: wait,
+  group_interval: wait,
+  repeat_interval: wait,
+  mute_time_intervals: names,
+  active_time_intervals: names,
   get routes() {
-    return z.array(routeShape).optional();
+    return z.array(nodeShape).nullish();
   },
 });
+const configurationShape = z.object({
+  route: nodeShape,
+  receivers: z.array(z.looseObject({ name: z.string() })),
+  time_intervals: z.array(intervalShape).nullish(),
+  mute_time_intervals: z.array(intervalShape).nullish(),
+});
 
-/** A route with what it inherits filled in. Times are in seconds. */
-export interface Route {
-  receiver?: string;
-  group_wait: number;
-  group_interval: number;
+type Node = z.output<typeof nodeShape>;
+type Inherited = Pick<Route, 'receiver' | 'groupBy' | 'groupWait' | 'groupInterval' | 'repeatInterval'>;
+
+interface Branch {
+  node: Node;
+  route: Route;
+  children: Branch[];
 }
 
-function flatten({ routes = [], ...own }: z.output<typeof routeShape>, parent: Route): Route[] {
-  const route = { ...parent, ...own };
-  return [route, ...routes.flatMap((child) => flatten(child, route))];
+const DEFAULTS: Inherited = {
+  receiver: '',
+  groupBy: [],
+  groupWait: waitFrom('30s'),
+  groupInterval: waitFrom('5m'),
+  repeatInterval: waitFrom('4h'),
+};
+
+function branchFrom(node: Node, parent: Inherited, sending: Set<string>): Branch {
+  const receiver = node.receiver || parent.receiver;
+  const route: Route = {
+    receiver,
+    hasIntegration: sending.has(receiver),
+    groupBy: node.group_by ?? parent.groupBy,
+    groupWait: node.group_wait ?? parent.groupWait,
+    groupInterval: node.group_interval ?? parent.groupInterval,
+    repeatInterval: node.repeat_interval ?? parent.repeatInterval,
+    // Time intervals are the one thing that a route does not inherit.
+    muteIntervals: node.mute_time_intervals ?? [],
+    activeIntervals: node.active_time_intervals ?? [],
+  };
+  return { node, route, children: (node.routes ?? []).map((child) => branchFrom(child, route, sending)) };
 }
 
-/** Every route in an Alertmanager's configuration. */
-export function routesIn(configuration: string): Route[] {
-  return flatten(z.object({ route: routeShape }).parse(parse(configuration)).route, DEFAULTS);
+const everyRoute = ({ route, children }: Branch): Route[] => [route, ...children.flatMap(everyRoute)];
+
+function routesTaken({ route, children }: Branch, labels: Labels): Route[] {
+  const taken: Route[] = [];
+  for (const child of children) {
+    if (!fitsMatchers(labels, child.node)) continue;
+    taken.push(...routesTaken(child, labels));
+    if (!child.node.continue) break;
+  }
+  return taken.length > 0 ? taken : [route];
+}
+
+function mutingOf({ muteIntervals, activeIntervals }: Route, isOn: (interval: string) => boolean): Muting | null {
+  const muting = muteIntervals.filter(isOn);
+  if (muting.length > 0) return { setting: 'mute_time_intervals', intervals: muting };
+  const isOffDuty = activeIntervals.length > 0 && !activeIntervals.some(isOn);
+  return isOffDuty ? { setting: 'active_time_intervals', intervals: activeIntervals } : null;
+}
+
+function ifReadable<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
+const hasIntegration = (receiver: object): boolean =>
+  Object.entries(receiver).some(([key, list]) => key.endsWith('_configs') && Array.isArray(list) && list.length > 0);
+
+/** Undefined if the text is not an Alertmanager's configuration. */
+export function routingIn(configuration: string): Routing | undefined {
+  const parsed = ifReadable(() => configurationShape.parse(parse(configuration, { logLevel: 'error' })));
+  if (!parsed) return undefined;
+  const sending = new Set(parsed.receivers.filter(hasIntegration).map(({ name }) => name));
+  const root = branchFrom(parsed.route, DEFAULTS, sending);
+  const intervals = [...(parsed.time_intervals ?? []), ...(parsed.mute_time_intervals ?? [])];
+  const isOn = (name: string, atMs: number): boolean =>
+    intervals.some((interval) => interval.name === name && inInterval(interval, atMs));
+  return {
+    routes: everyRoute(root),
+    routesFor: (labels) => ifReadable(() => routesTaken(root, labels)),
+    mutingOf: (route, atMs) => ifReadable(() => mutingOf(route, (name) => isOn(name, atMs))),
+  };
 }

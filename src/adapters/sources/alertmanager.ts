@@ -1,46 +1,34 @@
+// This module is the alert source for Alertmanager, and for Grafana, which speaks the same API.
+
 import * as z from 'zod';
 import type { AlertState } from '../../domain/readings.js';
 import type { Target } from '../../domain/target.js';
 import { seconds } from '../../domain/text.js';
 import { text } from '../config/fields.js';
-import { openApi, type Query } from '../http/api.js';
+import { openApi } from '../http/api.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
+import { listAlerts, listGroups, readRouting, type ListedAlert } from './alertmanager-api.js';
+import { reachOf } from './alertmanager-reach.js';
 import type { Route } from './alertmanager-routes.js';
 import { alertKind } from './kind.js';
-import { fits, matchField, type Match } from './matching.js';
+import { fits, matchField } from './matching.js';
 import { timeFrom } from './times.js';
-
-const ids = z.array(z.string()).nullish();
-const alertShape = z.object({
-  labels: z.record(z.string(), z.string()),
-  startsAt: z.string(),
-  receivers: z.array(z.object({ name: z.string() })).nullish(),
-  status: z.object({ state: z.string(), silencedBy: ids, inhibitedBy: ids, mutedBy: ids }),
-});
-
-const statusShape = z.object({ config: z.object({ original: z.string().optional() }).nullish() });
 
 /** Grafana raises these, with the rule's own labels, when the rule could not be evaluated. */
 const BLIND_RULE = ['DatasourceError', 'DatasourceNoData'];
 
-function stateOf({ status }: z.output<typeof alertShape>): AlertState {
+function stateOf({ status }: ListedAlert): AlertState {
   if (status.silencedBy?.length) return 'silenced';
   if (status.inhibitedBy?.length) return 'inhibited';
   if (status.mutedBy?.length || status.state === 'suppressed') return 'muted';
   return status.state === 'active' ? 'firing' : 'pending';
 }
 
-/** Filters only keep the reply small, since every alert is matched again here. What needs escaping is left out. */
-const filtersFor = (match: Match): Query =>
-  Object.entries(match ?? {})
-    .filter(([label, value]) => /^[a-z_]\w*$/i.test(label) && /^[\w .:/@-]+$/.test(value))
-    .map(([label, value]) => ['filter', `${label}="${value}"`]);
-
-/** Smith cannot tell which route an alert will take, so it speaks only of what holds on the quickest. */
+/** Before it fires, Smith does not know all of an alert's labels, so it speaks only of what holds on the quickest. */
 function groupingWarnings(routes: Route[], target: Target): string[] {
   if (routes.length === 0) return ['No route leads to this receiver, so no alert can match. Check "receiver".'];
-  const wait = Math.min(...routes.map((route) => route.group_wait));
-  const interval = Math.min(...routes.map((route) => route.group_interval));
+  const wait = Math.min(...routes.map((route) => route.groupWait.seconds));
+  const interval = Math.min(...routes.map((route) => route.groupInterval.seconds));
   const warnings: string[] = [];
   if (target.alert_sla_seconds <= wait) {
     warnings.push(
@@ -68,21 +56,23 @@ export const alertmanager = alertKind({
   showsDelivery: false,
   async read(spec, { target, home }) {
     const api = await openApi(spec, home);
-    const alerts = await api.json('/api/v2/alerts', z.array(alertShape), { query: filtersFor(spec.match) });
-    return alerts
+    const alerts = (await listAlerts(api, spec.match))
       .filter(({ labels }) => fits(labels, spec.match, target.id) && !BLIND_RULE.includes(labels.alertname ?? ''))
-      .filter(({ receivers }) => !spec.receiver || receivers?.some(({ name }) => name === spec.receiver))
-      .map((alert) => ({ state: stateOf(alert), beganAt: timeFrom(alert.startsAt, 'startsAt') }));
+      .filter(({ receivers }) => !spec.receiver || receivers?.some(({ name }) => name === spec.receiver));
+    const isActive = (alert: ListedAlert): boolean => stateOf(alert) === 'firing';
+    const [routing, groups = []] = alerts.some(isActive)
+      ? await Promise.all([readRouting(api), listGroups(api, spec.match)])
+      : [];
+    return alerts.map((alert) => ({
+      state: isActive(alert) ? reachOf(alert, spec.receiver, { routing, groups }) : stateOf(alert),
+      beganAt: timeFrom(alert.startsAt, 'startsAt'),
+    }));
   },
   async warnings(spec, { target, home }) {
-    const api = await openApi(spec, home);
-    const { config } = await api.json('/api/v2/status', statusShape);
-    // Grafana keeps its routes elsewhere.
-    if (!config?.original) return [];
-    const { routesIn } = await import('./alertmanager-routes.js');
-    const routes = routesIn(config.original);
+    const routing = await readRouting(await openApi(spec, home));
+    if (!routing) return [];
     return groupingWarnings(
-      routes.filter(({ receiver }) => !spec.receiver || receiver === spec.receiver),
+      routing.routes.filter(({ receiver }) => !spec.receiver || receiver === spec.receiver),
       target,
     );
   },
