@@ -1,8 +1,9 @@
+// This module is how a command reaches Temporal: it connects, starts and finds runs, and puts errors in Smith's words.
+
 import { randomBytes } from 'node:crypto';
 import {
   ApplicationFailure,
   Client,
-  Connection,
   isGrpcServiceError,
   NamespaceNotFoundError,
   type WorkflowHandle,
@@ -16,6 +17,7 @@ import { QUESTION, EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.j
 import type { Outcome, RunRequest, RunStatus } from './domain/run.js';
 import { iso } from './domain/text.js';
 import type { Questions, Topic } from './run/questions.js';
+import { openConnection } from './temporal/connection.js';
 import { ensureControl } from './temporal/control-client.js';
 import { holdRunningEngine } from './temporal/engine-file.js';
 import { type Engine, requireEngine } from './temporal/locate.js';
@@ -62,12 +64,8 @@ export function explain(error: unknown): SmithError {
 
 export async function connectTo({ connection: options, namespace, queue }: Engine): Promise<Connected> {
   try {
-    const connection = await Connection.connect({ ...options, connectTimeout: CONNECT_MS });
-    return {
-      client: new Client({ connection, namespace, identity: identity() }),
-      queue,
-      close: () => connection.close(),
-    };
+    const { connection, close } = await openConnection({ ...options, connectTimeout: CONNECT_MS });
+    return { client: new Client({ connection, namespace, identity: identity() }), queue, close };
   } catch (error) {
     throw explain(error);
   }
