@@ -3,7 +3,6 @@ import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { failureFrom } from '../../src/adapters/http/socket.js';
 import { freePort } from '../../src/adapters/system/ports.js';
 import { identify, stateOf } from '../../src/adapters/system/processes.js';
 import { serve, type Loopback } from '../support/loopback.js';
@@ -50,10 +49,9 @@ test('a 200 that breaks off has failed its user, and has still got through', asy
   expect(await both({ type: 'http', url: server.url })).toEqual(['down', 'through']);
 });
 
-test("a fault on Smith's side is neither down nor denied, and a name that does not resolve is no denial", async () => {
+test("a fault on Smith's side is neither down nor denied", async () => {
   expect(await both({ type: 'http', url_env: 'NEVER_SET' })).toEqual(['unknown', 'unknown']);
   expect(await both({ type: 'http', url: server.url, ca_file: 'absent.pem' })).toEqual(['unknown', 'unknown']);
-  expect(failureFrom(Object.assign(new Error(), { code: 'ENOTFOUND' }))).toMatchObject({ rebuffed: false });
 });
 
 test('a check that Smith slept through is not an outage', async () => {

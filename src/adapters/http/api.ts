@@ -1,8 +1,11 @@
+// This module is how a source calls its service's API, so that every source has the same keys, limits and messages.
+
 import type * as z from 'zod';
 import { Unreadable } from '../sources/unreadable.js';
 import { resolveEndpoint, type ServiceDefaults } from './endpoint.js';
 import { send, type Reply, type Request } from './request.js';
 import type { EndpointSettings } from './settings.js';
+import { skewOfReply } from './skew.js';
 import { deadlineIn } from './socket.js';
 
 const TIMEOUT_SECONDS = 10;
@@ -24,6 +27,8 @@ interface Call {
 export interface Api {
   fetch(path: string, call?: Call): Promise<Reply>;
   json<T>(path: string, shape: z.ZodType<T>, call?: Call): Promise<T>;
+  /** The server's clock less Smith's, where the latest reply shows it to be off by more than `CLOCK_SKEW_MS`. */
+  skewMs(): number | undefined;
 }
 
 /** When each rate-limited address may be asked again. It outlives a read, as the service's limit does. */
@@ -76,16 +81,19 @@ function parseReply<T>(reply: Reply, shape: z.ZodType<T>): T {
 export async function openApi(settings: EndpointSettings, home: string, service?: ServiceDefaults): Promise<Api> {
   const deadline = deadlineIn(settings.timeout_seconds ?? TIMEOUT_SECONDS);
   const endpoint = await resolveEndpoint(settings, home, service);
+  let skewMs: number | undefined;
 
   async function fetch(path: string, call: Call = {}): Promise<Reply> {
     const url = urlFor(endpoint.url, path, call);
     const limit = url.origin + url.pathname;
     if (Date.now() < (limitedUntil.get(limit) ?? 0)) throw new HttpRefusal(429);
+    const sentAt = Date.now();
     const reply = await send({ ...endpoint, url }, requestFor(call), deadline);
+    skewMs = skewOfReply(reply, { sentAt, receivedAt: Date.now() });
     if (reply.status === 429) limitedUntil.set(limit, Date.now() + waitMsFrom(reply));
     if (reply.status === 200 || call.accept?.includes(reply.status)) return reply;
     throw new HttpRefusal(reply.status);
   }
 
-  return { fetch, json: async (path, shape, call) => parseReply(await fetch(path, call), shape) };
+  return { fetch, json: async (path, shape, call) => parseReply(await fetch(path, call), shape), skewMs: () => skewMs };
 }

@@ -1,3 +1,5 @@
+// This module turns a request's settings into an address, headers and certificates. Secrets are read only here.
+
 import { resolve } from 'node:path';
 import { readSmallFile } from '../files/small-file.js';
 import { Unreadable } from '../sources/unreadable.js';
@@ -32,6 +34,9 @@ function addressFrom(key: string, inline: string | undefined, name: string | und
   if (isWebAddress(value)) return new URL(value);
   throw new Unreadable(`needs ${name ?? key} to hold an address that starts with http:// or https://`);
 }
+
+/** A name, or an IP address with no brackets. */
+export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');
 
 export const basic = (userAndPassword: string): string => `Basic ${Buffer.from(userAndPassword).toString('base64')}`;
 

@@ -1,52 +1,52 @@
+// This module makes TCP connections. Node gives up on an address after 250 ms when a name has another, so that a slow
+// open port beside a closed one reads as closed. Here every address keeps its chance until the deadline.
+
+import { lookup } from 'node:dns/promises';
+import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
-import { errorCode } from '../../domain/errors.js';
-import { Unreadable } from '../sources/unreadable.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { failureFrom, NetworkFailure, timedOut, unresolved } from './failure.js';
 
-/** The far end's doing, as opposed to a fault in Smith's settings or on its own host. */
-export class NetworkFailure extends Unreadable {
-  constructor(
-    detail: string,
-    /** Whether the request was turned away or left unanswered. If not, it may never have been put to the service. */
-    readonly rebuffed: boolean,
-  ) {
-    super(detail);
-  }
-}
+/** How long an address is tried alone before the next one joins it. */
+const HEAD_START_MS = 250;
 
-const REFUSALS = ['ECONNREFUSED', 'EHOSTUNREACH', 'EHOSTDOWN', 'ENETUNREACH', 'ENETDOWN', 'EPERM', 'EACCES'];
+export const deadlineIn = (seconds: number): AbortSignal => AbortSignal.timeout(Math.ceil(seconds * 1000));
 
-export function failureFrom(error: unknown): Unreadable {
-  if (error instanceof Unreadable) return error;
-  const code = errorCode(error) ?? 'no code';
-  if (code === 'ABORT_ERR' || code === 'ETIMEDOUT') return timedOut();
-  if (REFUSALS.includes(code)) return new NetworkFailure(`could not be reached (${code})`, true);
-  if (code === 'ECONNRESET' || code === 'EPIPE') return new NetworkFailure('dropped the connection', true);
-  if (code === 'ENOTFOUND' || code.startsWith('EAI_')) return unresolved();
-  if (code.startsWith('HPE_')) return new NetworkFailure('did not answer in HTTP', false);
-  if (code.startsWith('ERR_OSSL')) return new Unreadable(`cannot use cert_file with key_file (${code})`);
-  if (/CERT|SSL|TLS|SIGNATURE|EPROTO|_CA$/.test(code)) {
-    return new NetworkFailure(`failed the TLS handshake (${code}); check ca_file, cert_file and key_file`, false);
-  }
-  return new Unreadable(`could not be asked (${code})`);
-}
-
-export const timedOut = (): NetworkFailure => new NetworkFailure('did not answer in time', true);
-const unresolved = (): NetworkFailure => new NetworkFailure('has a host name that does not resolve', false);
-
-/** A new connection, which `deadline` ends whatever has been built on it by then. */
-export function openSocket(host: string, port: number, deadline: AbortSignal): Promise<Socket> {
+export function addressesOf(host: string, deadline: AbortSignal): Promise<string[]> {
+  if (isIP(host)) return Promise.resolve([host]);
   return new Promise((resolve, reject) => {
-    if (deadline.aborted) throw timedOut();
-    let resolved = isIP(host) !== 0;
-    const socket = connect({ host, port, noDelay: true });
-    const giveUp = (): void => void socket.destroy(resolved ? timedOut() : unresolved());
+    const giveUp = (): void => reject(unresolved());
+    if (deadline.aborted) throw timedOut('silent');
     deadline.addEventListener('abort', giveUp);
-    socket
-      .once('lookup', (error) => (resolved = !error))
-      .once('connect', () => resolve(socket))
-      .once('close', () => deadline.removeEventListener('abort', giveUp))
-      .on('error', (error) => reject(failureFrom(error)));
+    void lookup(host, { all: true })
+      .then((found) => resolve([...new Set(found.map(({ address }) => address))]), giveUp)
+      .finally(() => deadline.removeEventListener('abort', giveUp));
   });
 }
 
-export const deadlineIn = (seconds: number): AbortSignal => AbortSignal.timeout(Math.ceil(seconds * 1000));
+/** A new connection to the first of the host's addresses that takes one. */
+export async function openSocket(host: string, port: number, deadline: AbortSignal): Promise<Socket> {
+  const addresses = await addressesOf(host, deadline);
+  const sockets: Socket[] = [];
+  const attempts: Promise<Socket>[] = [];
+  let winner: Socket | undefined;
+  try {
+    for (const address of addresses) {
+      if (attempts.length > 0)
+        winner = await Promise.race([Promise.any(attempts), sleep(HEAD_START_MS, undefined)]).catch(() => undefined);
+      if (winner) return winner;
+      // Whoever is using the socket hears of its errors. One that comes between users must not end the process.
+      const socket = connect({ host: address, port, noDelay: true }).on('error', () => undefined);
+      sockets.push(socket);
+      attempts.push(once(socket, 'connect', { signal: deadline }).then(() => socket));
+    }
+    winner = await Promise.any(attempts);
+    return winner;
+  } catch (error) {
+    if (deadline.aborted) throw timedOut('silent');
+    const failures = ((error as AggregateError).errors as unknown[]).map(failureFrom);
+    throw failures.find((failure) => failure instanceof NetworkFailure) ?? failures[0] ?? unresolved();
+  } finally {
+    for (const socket of sockets) if (socket !== winner) socket.destroy();
+  }
+}

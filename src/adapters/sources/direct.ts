@@ -3,7 +3,8 @@ import { duration, integer, matching, oneOrMore } from '../config/fields.js';
 import { resolveEndpoint } from '../http/endpoint.js';
 import { send } from '../http/request.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
-import { deadlineIn, NetworkFailure, openSocket } from '../http/socket.js';
+import { NetworkFailure } from '../http/failure.js';
+import { deadlineIn, openSocket } from '../http/socket.js';
 import { commandFields, runCommand } from './command.js';
 import { probeKind, type KnownSample } from './kind.js';
 import { Unreadable } from './unreadable.js';
@@ -42,7 +43,11 @@ async function timed(spec: { timeout_seconds?: number }, isUp: () => Promise<boo
 
 async function statusOf(spec: HttpSpec, home: string, statusOnly: boolean): Promise<number> {
   const endpoint = await resolveEndpoint(spec, home);
-  const { status } = await send(endpoint, { statusOnly }, deadlineIn(spec.timeout_seconds ?? TIMEOUT_SECONDS));
+  const { status } = await send(
+    endpoint,
+    { needsBody: () => !statusOnly },
+    deadlineIn(spec.timeout_seconds ?? TIMEOUT_SECONDS),
+  );
   return status;
 }
 
@@ -61,7 +66,7 @@ function asDown(error: unknown): false {
 
 /** A request that never reached the control, for a bad name or certificate, does not show that the control denies. */
 function asDenied(error: unknown): true {
-  if (error instanceof NetworkFailure && error.rebuffed) return true;
+  if (error instanceof NetworkFailure && error.how !== 'astray') return true;
   throw error;
 }
 
