@@ -1,0 +1,35 @@
+// This module works out when an alert can arrive, from the settings on its path. `doctor`, `enroll` and a finding's
+// advice all use it, so that they agree.
+
+import type { PathSettings } from './path.js';
+
+type Settings = Pick<PathSettings, 'evaluation_s' | 'for_s'> & Partial<PathSettings>;
+
+const UNITS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+
+/** A duration as Prometheus and Alertmanager print it, such as `1m30s`. */
+export function written(seconds: number): string {
+  let left = Math.round(seconds * 1000);
+  let text = '';
+  for (const [unit, ms] of Object.entries(UNITS)) {
+    if (left >= ms) text += `${Math.floor(left / ms)}${unit}`;
+    left %= ms;
+  }
+  return text || '0s';
+}
+
+/** A rule fires at an evaluation, so `for` is in effect a whole number of intervals. */
+export function pendingSeconds({ for_s, evaluation_s }: Settings): number {
+  return Math.ceil(Math.round(for_s * 1000) / Math.round(evaluation_s * 1000)) * evaluation_s;
+}
+
+/**
+ * Seconds from the moment that the exporter can show a fault until the alert arrives. At worst the fault just misses a
+ * scrape, the next scrape hangs until its timeout, and that just misses an evaluation. Leave out `group_wait_s` for
+ * the arrival at Alertmanager.
+ */
+export function forecast(settings: Settings): { earliest_s: number; latest_s: number } {
+  const earliest_s = pendingSeconds(settings) + (settings.group_wait_s ?? 0);
+  const sampling = (settings.scrape_s ?? 0) + (settings.scrape_timeout_s ?? 0) + settings.evaluation_s;
+  return { earliest_s, latest_s: earliest_s + sampling };
+}

@@ -1,0 +1,75 @@
+// This module defines the path of an alert: the stages from a fault to a delivered notice and its end, with the settings
+// that explain each wait. A record holds it, so it holds names, hashes and times, and never a label's value.
+
+import * as z from 'zod';
+
+const at = z.number().nullable();
+const names = z.array(z.string());
+
+/** In seconds. Null where the server does not show it. */
+const settingsShape = z.object({
+  scrape_s: z.number().nullable(),
+  scrape_timeout_s: z.number().nullable(),
+  evaluation_s: z.number(),
+  for_s: z.number(),
+  group_wait_s: z.number().nullable(),
+  group_interval_s: z.number().nullable(),
+});
+
+/** Epoch ms on Smith's clock. Null for a stage that the alert did not reach, or that no source shows. */
+const stagesShape = z.object({
+  fault: z.number(),
+  bad_scrape: at,
+  pending: at,
+  firing: at,
+  at_alertmanager: at,
+  delivered: at,
+  restore: z.number(),
+  resolved: at,
+});
+
+/** What keeps Alertmanager from telling anybody, and the setting behind it, such as `receiver: blackhole`. */
+const blockShape = z.object({
+  by: z.enum(['silenced', 'inhibited', 'muted', 'unrouted']),
+  setting: z.string().nullable(),
+});
+
+const followedShape = z.object({
+  name: z.string(),
+  group: z.string(),
+  /** Which of the rules with this name and group it is, from 0. */
+  place: z.number(),
+  hash: z.string(),
+  settings: settingsShape,
+  /** Its evaluation failed under the fault. */
+  unhealthy: z.boolean(),
+  /** The names of the labels in which its alert differs from what the source matches. */
+  differing_labels: names,
+  blocked: blockShape.nullable(),
+  /** Another alert of its Alertmanager group fired within `group_interval` before it. */
+  group_was_open: z.boolean(),
+  /** Why this run cannot vouch that it was this rule's alert that the sources saw. */
+  doubt: z.string().nullable(),
+});
+
+export const alertPathShape = z.object({
+  /** A hash of how the registry names the Prometheus server. */
+  server: z.string(),
+  /** The rule that the sources match. Null if the server has none. */
+  rule: followedShape.nullable(),
+  /** Where there is no rule: the name that was looked for, and the nearest that exists. */
+  missing: z.object({ name: z.string().nullable(), nearest: z.string().nullable() }).nullable(),
+  stages: stagesShape,
+  /** The stages after `firing` that the target's sources can show. */
+  awaited: z.array(z.enum(['at_alertmanager', 'delivered'])),
+  /** What Alertmanager's counters did under the fault. They cover all its receivers. */
+  sending: z.enum(['none', 'sent', 'failed']).nullable(),
+  /** The other alerts that began under the fault. */
+  others: names,
+});
+
+export type AlertPath = z.output<typeof alertPathShape>;
+export type FollowedRule = z.output<typeof followedShape>;
+export type PathSettings = z.output<typeof settingsShape>;
+export type Stages = z.output<typeof stagesShape>;
+export type Block = z.output<typeof blockShape>;
