@@ -1,16 +1,11 @@
+// This module decides whether a moment is inside business hours or a blackout, across time zones and daylight saving.
 import { DateTime, IANAZone } from 'luxon';
+import type { WrittenTime } from './dates.js';
 import { DAY_MS } from './day.js';
 import type { TargetSettings, Weekday } from './target.js';
 
 const MINUTE_MS = 60_000;
 const WEEK: Weekday[] = ['mon', 'tue', 'wed', 'thu', 'fri', 'sat', 'sun'];
-
-/** A time as it was written. Without an offset it is no instant until it has a zone. */
-export interface WrittenTime {
-  /** What the clock on the wall shows, counted as if it were UTC. */
-  wallMs: number;
-  offsetMinutes: number | null;
-}
 
 export interface BlackoutWindow {
   name: string;

@@ -1,4 +1,6 @@
+// This module turns `--since`, `--until` and `--quarter` into the period that a report covers.
 import { DateTime } from 'luxon';
+import { instantOf, readDate } from '../domain/dates.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 import { oneLine } from '../domain/text.js';
 
@@ -27,15 +29,13 @@ function quarterOf(typed: string): Period {
 }
 
 function boundOf(flag: '--since' | '--until', typed: string): { ms: number; label: string } {
-  const [, year, month = '', day = '', clock] =
-    /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[T ](.+))?$/i.exec(typed.trim()) ?? [];
-  if (!year) throw refusal(flag, typed, 'is not a date that Smith can be sure of. Write year-month-day: 2027-01-31.');
-  const date = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}`;
-  const time = DateTime.fromISO(clock ? `${date}T${clock}` : date, { zone: 'utc' });
-  if (!time.isValid)
+  const date = readDate(typed);
+  if (date === 'ambiguous') throw refusal(flag, typed, 'has more than one meaning. Write year-month-day: 2027-01-31.');
+  if (date === 'unreadable')
     throw refusal(flag, typed, 'is no real date or time. Write it like 2027-01-31 or 2027-01-31T09:00Z.');
-  if (clock) return { ms: time.toMillis(), label: time.toFormat('yyyy-MM-dd HH:mm') };
-  return { ms: (flag === '--until' ? time.endOf('day') : time).toMillis(), label: date };
+  const time = DateTime.fromMillis(instantOf(date), { zone: 'utc' });
+  if (!date.dateOnly) return { ms: time.toMillis(), label: time.toFormat('yyyy-MM-dd HH:mm') };
+  return { ms: (flag === '--until' ? time.endOf('day') : time).toMillis(), label: time.toFormat('yyyy-MM-dd') };
 }
 
 /** Dates are in UTC, as the records' names are. An `until` that is only a date covers that whole day. */

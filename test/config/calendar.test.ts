@@ -94,6 +94,8 @@ describe('a blackout', () => {
     '25.01.2027 15:00',
     '1/25/2027 3:00 PM',
     '25-Jan-2027 15:00 UTC',
+    'Monday 25 Janu. 2027, 3 p.m.',
+    '2027-01-25 10:00 GMT-5',
     'January 25th, 2027 at 15:00',
     'Mon, 25 Jan 2027 15:00:00 GMT',
   ])('reads the start %s', (start) => {
@@ -103,6 +105,8 @@ describe('a blackout', () => {
   it.each([
     ['start: 01/02/2027, end: 2027-03-01', 'start', 'ambiguous'],
     ['start: 25/12/26, end: 2027-03-01', 'start', 'ambiguous'],
+    ['start: 2027-01-05 15am, end: 2027-03-01', 'start', 'a date that exists'],
+    ['start: 5 Junk 2027, end: 2027-08-01', 'start', 'a date that exists'],
     ['start: 2027-02-30, end: 2027-03-05', 'start', 'a date that exists'],
     ['start: 2027-01-05 15:00 EST, end: 2027-03-01', 'start', 'a date that exists'],
     ['start: Fri 2027-01-05, end: 2027-03-01', 'start', 'a date that exists'],

@@ -1,10 +1,11 @@
+// This module reads `blackout.yaml`, the windows in which no run may start or go on.
 import * as z from 'zod';
-import { type BlackoutWindow, endsAfterStart, type WrittenTime } from '../../domain/calendar.js';
+import { type BlackoutWindow, endsAfterStart } from '../../domain/calendar.js';
+import { readDate, type WrittenTime } from '../../domain/dates.js';
 import { DAY_MS } from '../../domain/day.js';
 import { isFields } from '../../domain/json.js';
 import type { Root } from '../root/root.js';
 import { check, type Checked, notAList, topLevel, withoutNulls } from './check.js';
-import { readDate } from './dates.js';
 import { oneOrMore, text } from './fields.js';
 import { byLine, type Problem } from './problem.js';
 import { TARGET_ID } from './target-schema.js';

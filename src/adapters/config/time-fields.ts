@@ -1,4 +1,6 @@
+// This module holds the schemas of time zones, times of day and weekdays, as people type them.
 import type * as z from 'zod';
+import { secondsOfDay } from '../../domain/dates.js';
 import type { Weekday } from '../../domain/target.js';
 import { field } from './fields.js';
 
@@ -40,23 +42,13 @@ export function timeZone(): z.ZodType<string> {
   );
 }
 
-/** Seconds since midnight, from `9:00`, `17:30:15.5`, `9am` or `5:30 PM`. `24:00` is the end of the day. */
-export function secondsOfDay(text: string): number | undefined {
-  const match = /^(\d\d?)(?::([0-5]\d)(?::([0-5]\d(?:[.,]\d{1,9})?))?)?\s?(?:([ap])\.?m\.?)?$/.exec(text.toLowerCase());
-  if (!match) return undefined;
-  const [, hours, minutes, seconds = '0', half] = match;
-  if (half ? Number(hours) < 1 || Number(hours) > 12 : minutes === undefined) return undefined;
-  const hour = half ? (Number(hours) % 12) + (half === 'p' ? 12 : 0) : Number(hours);
-  const total = hour * 3600 + Number(minutes ?? 0) * 60 + Number(seconds.replace(',', '.'));
-  return total <= 86_400 ? total : undefined;
-}
-
 /** HH:MM. */
 export function timeOfDay(): z.ZodType<string> {
   return field(
     'a time of day, such as "09:00", "17:30" or 5pm',
     (value) => {
-      const minutes = ((typeof value === 'string' ? secondsOfDay(value.trim()) : undefined) ?? NaN) / 60;
+      const minutes =
+        ((typeof value === 'string' && /\D/.test(value) ? secondsOfDay(value.trim()) : undefined) ?? NaN) / 60;
       if (!Number.isInteger(minutes)) return undefined;
       return [Math.floor(minutes / 60), minutes % 60].map((part) => String(part).padStart(2, '0')).join(':');
     },
@@ -65,7 +57,7 @@ export function timeOfDay(): z.ZodType<string> {
 }
 
 /** Monday is 0, and no day is -1. */
-export const weekdayIndex = (word: string): number =>
+const weekdayIndex = (word: string): number =>
   word.length < 3 ? -1 : DAY_NAMES.findIndex((name) => name.startsWith(word.toLowerCase()));
 
 /** The days of `wed` or `mon-fri`. None if it cannot be read. */
