@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
@@ -34,6 +34,20 @@ describe('a finding', () => {
     const finding = findingOf(run(plan), 'runs/x.json')!;
     expect(finding.severity).toBe(severity);
     expect(finding.actions[0]).toContain(fix);
+  });
+
+  test.each([
+    ['a byte-order mark and CRLF', (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`],
+    ['UTF-16LE', (text) => Buffer.from(`\ufeff${text}`, 'utf16le')],
+    ['UTF-16BE', (text) => Buffer.from(`\ufeff${text}`, 'utf16le').swap16()],
+    ['Windows-1252', (text) => Buffer.from(text.replaceAll('—', '\x97'), 'latin1')],
+  ])('reads the same once an editor saves it with %s', (_, save) => {
+    const root = scratchRoot();
+    const file = join(root.dir, writeFinding(root, findingOf(run(silenced), 'runs/x.json')!));
+    const { findings } = readFindings(root);
+    writeFileSync(file, save(readFileSync(file, 'utf8')));
+    expect(readFindings(root)).toEqual({ findings, damage: [] });
+    expect(findings).toHaveLength(1);
   });
 
   test('keeps hostile text as text, and what people write in it', () => {

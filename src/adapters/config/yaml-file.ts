@@ -1,3 +1,4 @@
+// This module loads a YAML file so that each problem in it can be given a line and a fix, without quoting the file.
 import { lstatSync, readFileSync, statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { type ErrorCode, LineCounter, parseAllDocuments } from 'yaml';
@@ -28,6 +29,9 @@ export class Unusable extends Error {
     super(message);
   }
 }
+
+/** Parsing costs by the value, not by the byte. This allows 150 for each of 10,000 targets, and takes no time to count. */
+const MAX_SEPARATORS = 1_500_000;
 
 const QUOTE_OR_INDENT = 'Line up the keys of one entry, and put quotes around a value that holds ": ".';
 
@@ -66,7 +70,18 @@ function parseTree(text: string, lines: LineCounter, builder: TreeBuilder): Tree
   return first ?? builder.build(null);
 }
 
+function refuseTooDense(text: string): void {
+  const separator = /[\n,[\]{}]|- /g;
+  for (let count = 1; separator.test(text); count++) {
+    if (count <= MAX_SEPARATORS) continue;
+    const message = 'It has more than the limit of 1.5 million lines, commas, brackets and list dashes.';
+    throw new Unusable(message, 'Remove what is not in use.');
+  }
+}
+
 function parseYaml(file: string, text: string): YamlFile {
+  if (text.includes('\0'))
+    throw new Unusable('It holds zero bytes, as UTF-16 with no byte-order mark does.', 'Save it as UTF-8.');
   const lines = new LineCounter();
   const builder = new TreeBuilder();
   const top = parseTree(text, lines, builder);
@@ -101,6 +116,9 @@ function readBytes(path: string): Buffer {
 const withPlainSpaces = (text: string): string =>
   text.replace(/^[ \u00a0-]*(\w+:[ \u00a0]+)?/gm, (start) => start.replaceAll('\u00a0', ' '));
 
+/** The YAML library does not take a CR alone for a line end. */
+const withPlainLineEnds = (text: string): string => text.replace(/\r{1,2}\n|\r/g, '\n');
+
 function asUnusable(error: unknown): Unusable {
   if (error instanceof Unusable) return error;
   if (error instanceof SmithError) return new Unusable(error.message, 'Save it as UTF-8.');
@@ -134,7 +152,9 @@ export function yamlLoader<T>(reading: Reading<T>): (root: Root) => T {
     try {
       bytes = readBytes(path);
       if (last?.bytes.equals(bytes)) return last.result;
-      const text = withPlainSpaces(decodeText(bytes));
+      const saved = withPlainLineEnds(decodeText(bytes));
+      refuseTooDense(saved);
+      const text = withPlainSpaces(saved);
       reading.screen?.(text);
       result = reading.read(parseYaml(file, text));
     } catch (error) {

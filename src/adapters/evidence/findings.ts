@@ -1,3 +1,4 @@
+// This module writes a finding as Markdown with front matter, and reads back the fields that people edit.
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'yaml';
@@ -5,7 +6,7 @@ import type { Damage } from '../../domain/audit.js';
 import type { FiledFinding, Finding } from '../../domain/evidence/finding.js';
 import { escapeMarkdown } from '../../domain/markup.js';
 import { oneLine } from '../../domain/text.js';
-import { asWritten } from '../files/digest.js';
+import { decodeText } from '../files/decode.js';
 import { createFile, listFolder } from '../files/files.js';
 import { fromRoot, type Root } from '../root/root.js';
 
@@ -53,9 +54,8 @@ export function writeFinding(root: Root, finding: Finding): string {
 
 function fieldsOf(file: string): Record<string, unknown> | undefined {
   try {
-    const bytes = readFileSync(file);
-    const text = asWritten(bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8'));
-    const yaml = /^\s*--- *\n(.*?)\n--- *$/ms.exec(text)?.[1] ?? '';
+    const text = decodeText(readFileSync(file), { fatal: false });
+    const yaml = /^\s*--- *\r?\n(.*?)\r?\n--- *$/ms.exec(text)?.[1] ?? '';
     return (parse(yaml, { schema: 'failsafe', logLevel: 'error' }) as Record<string, unknown> | null) ?? undefined;
   } catch {
     return undefined;

@@ -1,30 +1,19 @@
+// This module turns the bytes of a file that people save into text. The file is UTF-8, unless it starts with the
+// byte-order mark of UTF-16.
 import { EXIT, SmithError } from '../../domain/errors.js';
 
+/** The limit on any file or reply that Smith reads whole. */
 export const MAX_BYTES = 10 * 1024 * 1024;
 
-/** Without a byte-order mark, UTF-16 shows as zero bytes in every other place, since keys are ASCII. */
-function encodingOf(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
-  const zero = bytes.indexOf(0);
-  if (zero === -1) return 'utf-8';
-  return zero % 2 === 1 ? 'utf-16le' : 'utf-16be';
-}
+const BY_MARK: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
 
-function decodeStrictly(bytes: Buffer): string | undefined {
+export const encodingOf = (bytes: Buffer): string => BY_MARK[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+
+/** With `fatal` off, a byte that is no character becomes U+FFFD, which suits a file that is mostly prose. */
+export function decodeText(bytes: Buffer, { fatal = true } = {}): string {
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    return new TextDecoder(encodingOf(bytes), { fatal }).decode(bytes);
   } catch {
-    return undefined;
+    throw new SmithError('It is not text in UTF-8, or in UTF-16 with a byte-order mark.', EXIT.usage);
   }
-}
-
-/** The text of a file however it was saved, with `\n` line ends. Throws rather than guess at an encoding. */
-export function decodeText(bytes: Buffer): string {
-  if (bytes.length > MAX_BYTES) throw new SmithError('It is larger than the limit of 10 MB.', EXIT.usage);
-  const text = decodeStrictly(bytes);
-  // A stray zero byte in UTF-8 turns the rest into ideographs when read as UTF-16, and leaves no punctuation.
-  const garbled = text === undefined || text.includes('\0') || (bytes.includes(0) && /^[^\n:#[{]*[^\s]$/.test(text));
-  if (garbled) throw new SmithError('It is not text in UTF-8 or UTF-16.', EXIT.usage);
-  return text.replace(/^\ufeff+/, '').replace(/\r+\n|\r/g, '\n');
 }

@@ -1,3 +1,4 @@
+// This module parses a snapshot's JSON strictly, and looks up the format's keys however they are spelled.
 import { type Fields, isFields } from '../../domain/json.js';
 import { decodeText } from '../files/decode.js';
 import { Unreadable } from './unreadable.js';
@@ -31,7 +32,9 @@ export function parseSnapshotJson(bytes: Buffer): unknown {
     json = decodeText(bytes);
     document = JSON.parse(json);
   } catch (error) {
-    if (json === undefined) throw new Incomplete('gave bytes that are not text in UTF-8 or UTF-16');
+    if (json === undefined || json.includes('\0')) {
+      throw new Incomplete('gave bytes that are not text in UTF-8, or in UTF-16 with a byte-order mark');
+    }
     if (!json.trim()) throw new Incomplete('is empty');
     const position = /at position (\d+)/.exec(String(error))?.[1];
     const place = position ? `, on line ${lineAt(json, Number(position))}` : '';
