@@ -1,6 +1,8 @@
+// This module starts Temporal's development server on loopback, and waits until it takes work.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import { get } from 'node:http';
+import { basename, dirname, resolve as resolvePath } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, isPortFree, LOOPBACK } from '../adapters/system/ports.js';
 import { EXIT, SmithError } from '../domain/errors.js';
@@ -60,14 +62,20 @@ function launch({ program, dbFile, logFile }: DevServerOptions, ports: Ports): C
   const args = [
     ...['server', 'start-dev', '--ip', LOOPBACK, '--port', `${ports.grpc}`, '--http-port', `${ports.http}`],
     ...(ports.ui ? ['--ui-port', `${ports.ui}`] : ['--headless']),
-    ...(dbFile ? ['--db-filename', dbFile] : []),
+    // The server puts this name in a URL, where a #, ? or % in a folder's name would lead it to another file.
+    ...(dbFile ? ['--db-filename', basename(dbFile)] : []),
   ];
   // With no HOME and none of the user's variables, no Temporal profile applies and no secret is passed on.
   const env = { PATH: process.env.PATH, TMPDIR: process.env.TMPDIR, TEMPORAL_VERSION_CHECK_DISABLED: '1' };
   const log = logFile ? openSync(logFile, 'w', 0o600) : 'ignore';
   try {
     // In a process group of its own, so that Ctrl-C cannot take the server away from a restore.
-    return spawn(program, args, { env, detached: true, stdio: ['ignore', log, log] });
+    return spawn(resolvePath(program), args, {
+      cwd: dbFile && dirname(dbFile),
+      env,
+      detached: true,
+      stdio: ['ignore', log, log],
+    });
   } finally {
     if (log !== 'ignore') closeSync(log);
   }

@@ -1,5 +1,8 @@
 import { execFileSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { freePort, isPortFree } from '../../src/adapters/system/ports.js';
@@ -33,6 +36,17 @@ test.skipIf(!has('ss', 'ps'))('listens on loopback only, in a process group of i
     .map((line) => line.split(/\s+/)[3].replace(/:\d+$/, ''));
   expect(new Set(hosts)).toEqual(new Set(['127.0.0.1']));
   expect(Number(execFileSync('ps', ['-o', 'pgid=', '-p', `${server.pid}`]))).toBe(server.pid);
+});
+
+test('keeps its database in the folder named, though its name reads as parts of a URL', async () => {
+  const scratch = mkdtempSync(join(tmpdir(), 'smith-db-'));
+  onTestFinished(() => rmSync(scratch, { recursive: true }));
+  const folder = 'C# %41 what?';
+  mkdirSync(join(scratch, folder));
+  const server = await startDevServer({ program, ui: false, dbFile: join(scratch, folder, 'temporal.db') });
+  await server.stop();
+  expect(readdirSync(scratch)).toEqual([folder]);
+  expect(readdirSync(join(scratch, folder))).toContain('temporal.db');
 });
 
 test.each([
