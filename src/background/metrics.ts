@@ -1,6 +1,7 @@
+// This module serves Prometheus metrics about runs, so that a stuck fault or an ageing proof can raise an alert.
 import { once } from 'node:events';
 import { statSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import { Counter, Gauge, Registry } from 'prom-client';
 import type { RecordFile } from '../adapters/evidence/records.js';
 import { trustedRecords } from '../adapters/evidence/trust.js';
@@ -11,13 +12,13 @@ import { listUnrecovered } from '../adapters/run/unrecovered.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 import { isProof } from '../domain/evidence/standing.js';
 
-/** Reading thousands of records blocks the worker, so it is never done while a fault is being watched. */
+/** Each new record adds an audit line, so the records are read again only when that log has changed. */
 function recordReader(root: Root): () => RecordFile[] {
   let records: RecordFile[] = [];
   let auditSize = -1;
   return () => {
     const size = statSync(root.audit, { throwIfNoEntry: false })?.size ?? 0;
-    if (size !== auditSize && !readInflight(root)) [records, auditSize] = [trustedRecords(root).records, size];
+    if (size !== auditSize) [records, auditSize] = [trustedRecords(root).records, size];
     return records;
   };
 }
@@ -51,7 +52,7 @@ function collect(root: Root, records: RecordFile[]): Registry {
   return registry;
 }
 
-export async function serveMetrics(root: Root, port: number, host: string): Promise<void> {
+export async function serveMetrics(root: Root, port: number, host: string): Promise<Server> {
   const readRecords = recordReader(root);
   const server = createServer((request, response) => {
     if (request.url?.split('?')[0] !== '/metrics') return void response.writeHead(404).end();
@@ -68,4 +69,5 @@ export async function serveMetrics(root: Root, port: number, host: string): Prom
       EXIT.usage,
     );
   });
+  return server;
 }
