@@ -10,5 +10,8 @@ function worksIn(folder: string, pid: string) {
   }
 }
 
+export const processesIn = (folder: string) =>
+  listFolder('/proc').filter((pid) => /^\d+$/.test(pid) && worksIn(folder, pid));
+
 export const untilNoProcessIn = (folder: string) =>
-  until(`the processes in ${folder} to end`, () => !listFolder('/proc').some((pid) => worksIn(folder, pid)));
+  until(`the processes in ${folder} to end`, () => processesIn(folder).length === 0);
