@@ -1,3 +1,4 @@
+// This module checks a value against a zod schema, and words each issue with its fix and without quoting the value.
 import { closest, distance } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { isFields } from '../../domain/json.js';
@@ -37,7 +38,7 @@ const reword: z.core.$ZodErrorMap = (issue) => {
     case 'invalid_type':
       return `must be ${KINDS[issue.expected] ?? `a ${issue.expected}`}`;
     default:
-      return 'must be as docs/registry.md describes';
+      return 'must be as "smith manual registry" describes';
   }
 };
 

@@ -1,3 +1,4 @@
+// This module declares the commands that set up a root and explain it.
 import type { Command } from 'commander';
 import { lazy } from '../lazy.js';
 
@@ -17,8 +18,15 @@ export function addSetupCommands(program: Command): void {
     .summary('list every problem in the YAML files')
     .description(
       'Check registry.yaml, blackout.yaml and config.yaml, and give each problem with its file, line, key and fix. ' +
-        'Needs no engine and contacts nothing. Exits 2 if there is a problem.',
+        'Needs no engine and contacts nothing. Exits 2 if there is a problem, and 0 if there are only warnings.',
     )
     .addHelpText('after', '\nExample:\n  smith validate --json | jq .problems')
     .action(lazy(() => import('../commands/validate.js')));
+
+  program
+    .command('manual')
+    .argument('[page]', 'the page to print')
+    .summary('list the pages of the manual, or print one')
+    .addHelpText('after', '\nExample:\n  smith manual registry | less')
+    .action(lazy(() => import('../commands/manual.js')));
 }

@@ -1,3 +1,4 @@
+import { describeFollowUps } from '../../domain/evidence/follow-up.js';
 import type { Preflight, Recorded, TurnedAway } from '../../domain/run.js';
 import { cardFacts, resultFacts, verdictText } from '../../domain/summary.js';
 import { judge } from '../../domain/verdict/judge.js';
@@ -24,7 +25,8 @@ function nextSteps({ record, record_path, finding_path }: Recorded): string[] {
   return [
     record.restore_confirmed === false && 'Check the target now, then run "smith recover". The kill switch is engaged.',
     `Commit ${[record_path, ...(finding_path ? [finding_path] : [])].join(', ')} and review-resilience/smith/audit.jsonl.`,
-    severity && `Route the ${severity} finding to ${record.owner} (suggested: ${suggested_next.join(', ')}).`,
+    severity &&
+      `Route the ${severity} finding to ${record.owner}. Suggested follow-up: ${describeFollowUps(suggested_next)}.`,
     record.verdict === 'PASS' &&
       record.restore_confirmed &&
       record.env === 'staging' &&

@@ -17,7 +17,7 @@ export function renderValidation({ targets, windows, problems, warnings }: Valid
   const warned = warnings.flatMap((warning) => linesOf(paint.yellow('[!]'), warning));
   const andWarnings = warnings.length > 0 ? `, and ${plural(warnings.length, 'warning')}` : '';
   if (problems.length > 0) {
-    const summary = `${plural(problems.length, 'problem')}${andWarnings}. Every key is described in Smith's docs/registry.md.`;
+    const summary = `${plural(problems.length, 'problem')}${andWarnings}. "smith manual registry" describes every key.`;
     return screen('Validate', problems.flatMap(problemLines), warned, [summary]);
   }
   const checked = `${plural(targets, 'target')} and ${plural(windows, 'blackout window')}`;
