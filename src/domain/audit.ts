@@ -1,3 +1,5 @@
+// This module says what the audit log holds: the events that are written, and the lines that are read back.
+
 import type { GateId } from './gate-id.js';
 import type { Verdict } from './record.js';
 
@@ -23,10 +25,32 @@ export type AuditEvent =
   | { event: 'refusal'; target: string; run_id: string | null; gate: GateId; reason: string; by: string }
   | { event: 'approval' | 'decline'; target: string; run_id: string; by: string; reason: string | null }
   | { event: 'inject'; target: string; run_id: string; action: string }
-  /** `path` is from the root, and `sha256` is of the file's bytes. */
-  | { event: 'record'; target: string; run_id: string; verdict: Verdict; path: string; sha256: string }
-  | { event: 'recovery'; target: string; run_id: string; confirmed: boolean; by: string }
-  | { event: 'kill_switch_engaged' | 'kill_switch_lifted'; by: string; reason: string }
+  /** `path` is from the root. `sha256` is of the file as it was written, and `content_sha256` of what it says. */
+  | {
+      event: 'record';
+      target: string;
+      run_id: string;
+      verdict: Verdict;
+      restore_confirmed?: boolean | null;
+      path: string;
+      sha256: string;
+      content_sha256?: string;
+    }
+  /** `mended` is a person's word that they undid the fault, with their `reason`. */
+  | {
+      event: 'recovery';
+      target: string;
+      run_id: string;
+      confirmed: boolean;
+      by: string;
+      mended?: true;
+      reason?: string;
+    }
+  /** `since` is the time in the file, which tells one engagement from another in every clone. */
+  | { event: 'kill_switch_engaged' | 'kill_switch_lifted'; by: string; reason: string; since?: string }
+  | { event: 'merge'; by: string; reason?: string }
+  /** A person accepts that the lines with the hashes in `missing` are gone. */
+  | { event: 'join'; by: string; reason: string; missing: string[] }
   | { event: CloneEventName; [field: string]: Json };
 
 /** A line of the log as it is read. A later version may write events and fields that this one does not know. */
@@ -34,8 +58,10 @@ export interface AuditLine {
   /** In ISO 8601. */
   at: string;
   event: string;
-  /** The hash of the line before; null on the first. */
+  /** The hash of the line that was last when this one was written; null on a first line. */
   prev: string | null;
+  /** The hashes of the other lines that nothing followed yet, as after a merge. */
+  also_prev?: string[];
   hash: string;
   [field: string]: unknown;
 }

@@ -33,12 +33,15 @@ export async function addRun(root: Root, target: string, days: number, plan: Par
     definitionHash: entry && definitionHash(entry),
     ...plan,
   });
-  const { path, sha256, record } = writeRecord(root, run);
-  await appendAudit(root, { event: 'record', target, run_id: record.run_id, verdict: record.verdict, path, sha256 });
-  const finding = findingOf(record, path);
+  const { record, ...stored } = writeRecord(root, run);
+  const { run_id, verdict, restore_confirmed } = record;
+  await appendAudit(root, { event: 'record', target, run_id, verdict, restore_confirmed, ...stored });
+  const finding = findingOf(record, stored.path);
   if (finding) writeFinding(root, finding);
-  return join(root.dir, path);
+  return join(root.dir, stored.path);
 }
+
+export const UNCONFIRMED: Partial<RunPlan> = { alter: ({ restore }) => void (restore!.confirmed = false) };
 
 export const edit = (file: string, change: (text: string) => string) =>
   writeFileSync(file, change(readFileSync(file, 'utf8')));

@@ -10,7 +10,9 @@ import { fromRoot, type Root } from '../root/root.js';
 import { recordFrom } from './record-shape.js';
 
 const NAME = /^\d{4}-\d\d-\d\d-([^.]+)(?:\.\d+)?\.json$/;
-const MAX_BYTES = 10_000_000;
+export const MAX_RECORD_BYTES = 10_000_000;
+
+export const targetNamedBy = (name: string): string | undefined => NAME.exec(name)?.[1];
 
 export interface RecordFile<Kind extends StoredRecord = StoredRecord> {
   /** From the root. */
@@ -30,7 +32,7 @@ function readFile(file: string, path: string): RecordFile | Damage {
   try {
     const stats = statSync(file);
     if (!stats.isFile()) return { path, problem: 'It is not a plain file.' };
-    if (stats.size > MAX_BYTES) return { path, problem: 'The file is over the limit of 10 MB.' };
+    if (stats.size > MAX_RECORD_BYTES) return { path, problem: 'The file is over the limit of 10 MB.' };
     text = asWritten(readFileSync(file, 'utf8'));
   } catch (error) {
     return { path, problem: `The file cannot be read (${errorCode(error)}).` };
@@ -56,7 +58,7 @@ export function readRecords(root: Root, { target }: { target?: string } = {}): R
   const records: RecordFile[] = [];
   const damage: Damage[] = [];
   for (const name of listFolder(root.runs)) {
-    const named = NAME.exec(name)?.[1];
+    const named = targetNamedBy(name);
     if (!name.endsWith('.json') || (target && named && named !== target)) continue;
     const found = readFile(`${root.runs}/${name}`, `${folder}/${name}`);
     if ('problem' in found) damage.push(found);
