@@ -1,3 +1,4 @@
+// This module defines a target, and its card: the part of it that may be shown, since it holds no address or command.
 export type Env = 'staging' | 'prod';
 export type BlastRadius = 'trivial' | 'low' | 'medium' | 'high';
 export type Weekday = 'mon' | 'tue' | 'wed' | 'thu' | 'fri' | 'sat' | 'sun';
@@ -13,6 +14,16 @@ export interface Action {
 /** A probe's or alert source's settings, as plain JSON. Only its adapter knows the other keys. */
 export interface SourceSpec {
   type: string;
+  [key: string]: unknown;
+}
+
+/** A built-in fault's settings, as plain JSON. Only its kind knows the other keys. */
+export interface FaultSpec {
+  type: string;
+  name?: string;
+  via?: { ssh?: string; ssh_config?: string; sudo?: boolean };
+  timeout_seconds?: number;
+  env?: string[];
   [key: string]: unknown;
 }
 
@@ -65,10 +76,14 @@ export interface TargetSettings {
   attested_control?: string;
   schedule?: { cron: string; timezone: string };
   retest_days: number;
+  /** How a built-in fault ends when Smith cannot end it, as a phrase. */
+  fault_expiry?: string;
 }
 
 /** A registry entry with every default filled in. It holds addresses and command lines, so it stays on the worker. */
 export interface Target extends TargetSettings {
+  /** With this, the three actions are derived from it. */
+  fault?: FaultSpec;
   inject: Action;
   restore: Action;
   fault_check?: Action;
@@ -95,9 +110,25 @@ const probeType = (probe: ProbeSpec): string => (typeof probe === 'string' ? 'sn
 /** What screens and records call a source. */
 export const nameOf = ({ name, type }: SourceSpec): string => (typeof name === 'string' ? name : type);
 
+/** A target without what was derived from its `fault`, which is Smith's own and may differ between releases. */
+export function asWritten(target: Target): Partial<Target> {
+  const { inject, restore, fault_check, fault_expiry, ...written } = target;
+  return target.fault ? written : target;
+}
+
 export function cardOf(target: Target): TargetCard {
-  const { inject, restore, fault_check, snapshot_source, probe, service_probe, must_deny, alert_source, ...settings } =
-    target;
+  const {
+    fault,
+    inject,
+    restore,
+    fault_check,
+    snapshot_source,
+    probe,
+    service_probe,
+    must_deny,
+    alert_source,
+    ...settings
+  } = target;
   return {
     ...settings,
     inject_action: inject.name,

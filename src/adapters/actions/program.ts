@@ -1,7 +1,7 @@
 // This module checks that a target's programs could run on this host, and would get their variables, without running them.
 import { resolve } from 'node:path';
 import { isFields } from '../../domain/json.js';
-import type { Action, Target } from '../../domain/target.js';
+import { type Action, asWritten, type Target } from '../../domain/target.js';
 import { readHead } from '../files/files.js';
 import { findOnPath, isProgram } from '../system/programs.js';
 
@@ -41,8 +41,9 @@ export const actionProblems = (target: Target, home: string): string[] =>
 
 /** Each variable that an action or a command source lists in `env`, with the way to that list from the entry. */
 export function namedVariables(target: Target): { path: PropertyKey[]; name: string }[] {
-  const parts = Object.entries(target).flatMap(([key, value]: [string, unknown]): [PropertyKey[], unknown][] =>
-    Array.isArray(value) ? value.map((item, index) => [[key, index], item]) : [[[key], value]],
+  const parts = Object.entries(asWritten(target)).flatMap(
+    ([key, value]: [string, unknown]): [PropertyKey[], unknown][] =>
+      Array.isArray(value) ? value.map((item, index) => [[key, index], item]) : [[[key], value]],
   );
   return parts.flatMap(([path, part]) =>
     isFields(part) && Array.isArray(part.env)

@@ -1,5 +1,6 @@
+// This module hashes what a run of a target proves, so that a PASS stops counting once that changes.
 import { isFields } from '../../domain/json.js';
-import type { Target } from '../../domain/target.js';
+import { asWritten, type Target } from '../../domain/target.js';
 import { sha256 } from '../files/digest.js';
 
 /** Keys that say who may run a target and when, or where its results go. They do not change what a run proves. */
@@ -30,7 +31,9 @@ function withSortedKeys(_key: string, value: unknown): unknown {
 
 /** Names what a run of this target proves. A PASS counts only for the definition that it was run with. */
 export function definitionHash(target: Target): string {
-  const proven = Object.fromEntries(Object.entries(target).filter(([key]) => !ADMINISTRATIVE.has(key)));
+  const proven: Record<string, unknown> = Object.fromEntries(
+    Object.entries(asWritten(target)).filter(([key]) => !ADMINISTRATIVE.has(key)),
+  );
   // One check is hashed bare, so that it names the same definition whether or not it is written as a list.
   if (target.must_deny?.length === 1) proven.must_deny = target.must_deny[0];
   return sha256(JSON.stringify(proven, withSortedKeys));

@@ -1,3 +1,4 @@
+// This module describes the registry as a JSON Schema, with which editors complete and explain its keys.
 import * as z from 'zod';
 import { type Entry, entrySchema, OWN_KEYS } from './target-schema.js';
 
@@ -10,6 +11,7 @@ const DESCRIPTIONS: Record<keyof Entry, string> = {
   owner_signoff: 'Only the boolean true counts. The owner sets it, in a reviewed change.',
   hypothesis: 'What should happen under the fault, in one sentence.',
   blast_radius: 'Anything above trivial needs an approval for each run.',
+  fault: 'A built-in fault, in place of inject, restore and fault_check. "smith faults" lists them.',
   inject: 'The action that causes the fault. It runs at most once, with no shell.',
   restore: 'The action that undoes the fault. It must be safe to run twice, and when inject never ran.',
   fault_check: 'An action that exits 0 while the fault is in effect and 1 when it is not.',

@@ -2,7 +2,7 @@
 // Smith uses no shell, so they arrive as typed, and a restore such as `rm -f $HOME/fault` succeeds at doing nothing.
 import { basename } from 'node:path';
 import { isFields } from '../../domain/json.js';
-import type { Target } from '../../domain/target.js';
+import { asWritten, type Target } from '../../domain/target.js';
 import type { Flaw, Path } from './problem.js';
 
 /** A bare lower-case name counts only as a whole word or a folder, since `?$filter=` is an ordinary part of a URL. */
@@ -47,4 +47,4 @@ function placeholdersIn(value: unknown, path: Path): Flaw[] {
   return isFields(value) ? Object.entries(value).flatMap(([name, item]) => placeholdersIn(item, [...path, name])) : [];
 }
 
-export const unexpandedPlaceholders = (target: Target): Flaw[] => placeholdersIn(target, []);
+export const unexpandedPlaceholders = (target: Target): Flaw[] => placeholdersIn(asWritten(target), []);

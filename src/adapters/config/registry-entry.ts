@@ -1,9 +1,10 @@
+// This module reads the entries of the registry one by one, so that a bad entry blocks only its own target.
 import { isFields } from '../../domain/json.js';
 import type { Env, Target } from '../../domain/target.js';
 import { check, noValue, suggestion, withoutNulls } from './check.js';
 import type { Flaw, Path, Problem } from './problem.js';
 import { entrySchema, environment, OWN_KEYS, TARGET_ID } from './target-schema.js';
-import { contradictions, withDefaults } from './target.js';
+import { ACTION_KEYS, actionFlaws, contradictions, withDefaults } from './target.js';
 import type { YamlFile } from './yaml-file.js';
 
 type Mapping = Record<string, unknown>;
@@ -48,7 +49,10 @@ function readConsent(file: YamlFile, path: Path, value: unknown): { given: boole
 }
 
 function merge(entry: Mapping, defaults: Mapping): Mapping {
-  const merged = { ...defaults, ...entry };
+  // An entry's own way to inject replaces a default of the other sort.
+  const replaced = [...(entry.fault ? ACTION_KEYS : []), ...(entry.inject ? ['fault'] : [])];
+  const inherited = Object.entries(defaults).filter(([key]) => !replaced.includes(key));
+  const merged = { ...Object.fromEntries(inherited), ...entry };
   if (isFields(entry.business_hours) && isFields(defaults.business_hours)) {
     merged.business_hours = { ...defaults.business_hours, ...entry.business_hours };
   }
@@ -71,6 +75,7 @@ export function readEntry(file: YamlFile, index: number, entry: unknown, default
   const asTyped = (flaw: Flaw): Flaw => (entry[String(flaw.path[0])] === null ? noValue(flaw.path) : flaw);
   const flaws = [
     ...(checked.ok ? [] : checked.flaws.filter(isOwn).map(asTyped)),
+    ...actionFlaws(Object.keys(merged)).map(asTyped),
     ...(target ? contradictions(target) : []),
     ...SAFEGUARDS.filter((key) => file.typedAt([...path, key]) === '').map((key) => noValue([key])),
   ];

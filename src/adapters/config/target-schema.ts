@@ -1,4 +1,6 @@
+// This module is the schema of one entry of the registry, as it may be typed.
 import * as z from 'zod';
+import { faultSchema } from '../faults/kinds.js';
 import {
   alertSourceSchema,
   monitoringProbeSchema,
@@ -55,8 +57,9 @@ export const entrySchema = z.strictObject({
   owner_signoff: consent,
   hypothesis: text(),
   blast_radius: choice(['trivial', 'low', 'medium', 'high']),
-  inject: action,
-  restore: action,
+  fault: faultSchema.optional(),
+  inject: action.optional(),
+  restore: action.optional(),
   fault_check: action.optional(),
   snapshot_source: snapshotSourceSchema.optional(),
   probe: monitoringProbeSchema,

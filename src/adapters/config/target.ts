@@ -1,6 +1,9 @@
+// This module turns a checked entry into a target, with every default filled in, and finds keys that contradict each other.
 import type { Action, BusinessHours, Target } from '../../domain/target.js';
+import { derivedFrom, faultContradictions } from '../faults/actions.js';
+import { suggestion } from './check.js';
 import type { Flaw } from './problem.js';
-import type { Entry } from './target-schema.js';
+import { type Entry, entrySchema } from './target-schema.js';
 import { DEFAULT_ZONE } from './time-fields.js';
 
 const OFFICE_HOURS: BusinessHours = { days: ['mon', 'tue', 'wed', 'thu', 'fri'], start: '09:00', end: '17:00' };
@@ -8,10 +11,41 @@ const OFFICE_HOURS: BusinessHours = { days: ['mon', 'tue', 'wed', 'thu', 'fri'],
 /** These group alerts, and would swallow the alert of a quick repeat. */
 const GROUPING_SOURCES = ['slack', 'pagerduty'];
 
-const actionOf = (action: Entry['inject']): Action => ({ ...action, env: action.env ?? [] });
+const actionOf = (action: NonNullable<Entry['inject']>): Action => ({ ...action, env: action.env ?? [] });
 
-export function withDefaults(entry: Entry): Target {
-  const { fault_check, schedule, attested_control, ...rest } = entry;
+/** The keys that a `fault` stands in for. */
+export const ACTION_KEYS = ['inject', 'restore', 'fault_check'];
+
+/** An entry has a built-in fault or actions of its own: never both, and never neither. */
+export function actionFlaws(keys: string[]): Flaw[] {
+  const own = ACTION_KEYS.filter((key) => keys.includes(key));
+  if (keys.includes('fault')) {
+    const message = 'This cannot stand beside fault, which brings its own inject, restore and check.';
+    return own.map((key) => ({ path: [key], message, fix: 'Remove it, or remove fault.' }));
+  }
+  const isMisspelt = (key: string): boolean =>
+    keys.some((typed) => !(typed in entrySchema.shape) && suggestion(typed, Object.keys(entrySchema.shape)) === key);
+  const fix = own.length > 0 ? 'Add it.' : 'Add it, or a built-in fault in its place: "smith faults" lists them.';
+  return ['inject', 'restore']
+    .filter((key) => !own.includes(key) && !isMisspelt(key) && !isMisspelt('fault'))
+    .map((key) => ({ path: [key], message: 'This key is missing.', fix }));
+}
+
+function actionsOf({ fault, inject, restore, fault_check }: Entry): ReturnType<typeof derivedFrom> | undefined {
+  if (fault) return derivedFrom(fault);
+  if (!inject || !restore) return undefined;
+  return {
+    inject: actionOf(inject),
+    restore: actionOf(restore),
+    ...(fault_check && { fault_check: actionOf(fault_check) }),
+  };
+}
+
+/** Undefined for an entry with no way to inject and restore, which `actionFlaws` explains. */
+export function withDefaults(entry: Entry): Target | undefined {
+  const { inject, restore, fault_check, schedule, attested_control, ...rest } = entry;
+  const actions = actionsOf(entry);
+  if (!actions) return undefined;
   const timezone = entry.timezone ?? DEFAULT_ZONE;
   return {
     baseline_samples: 3,
@@ -36,9 +70,7 @@ export function withDefaults(entry: Entry): Target {
     owner_signoff: entry.owner_signoff === true,
     timezone,
     business_hours: { ...OFFICE_HOURS, ...entry.business_hours },
-    inject: actionOf(entry.inject),
-    restore: actionOf(entry.restore),
-    ...(fault_check && { fault_check: actionOf(fault_check) }),
+    ...actions,
     ...(schedule && { schedule: { timezone, ...schedule } }),
     ...(attested_control && !/^(false|no|none)$/i.test(attested_control) && { attested_control }),
   };
@@ -46,7 +78,7 @@ export function withDefaults(entry: Entry): Target {
 
 /** Values that are each valid, and cannot work together. Paths start at the entry. */
 export function contradictions(target: Target): Flaw[] {
-  const flaws: Flaw[] = [];
+  const flaws = faultContradictions(target);
   const outlasting = (['detect_sla_seconds', 'alert_sla_seconds', 'min_hold_seconds'] as const).filter(
     (key) => target[key] >= target.max_duration_seconds,
   );

@@ -1,8 +1,8 @@
 // This module gathers the problems and warnings of a root's three YAML files, for `validate` and `doctor`.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { isSecretsManager } from '../../domain/hard-deny.js';
 import { isFields } from '../../domain/json.js';
+import { deniedKey } from '../faults/denied.js';
 import { listFolder } from '../files/files.js';
 import { fromRoot, type Root } from '../root/root.js';
 import { EVERY_TARGET, loadBlackouts } from './blackouts.js';
@@ -41,11 +41,13 @@ function inspect(root: Root, path: string, list: string, flawsIn: Inspection): P
 }
 
 function secretsManagers(root: Root, { targets }: Registry): Problem[] {
-  const denied = new Set(targets.filter(({ system }) => isSecretsManager(system)).map(({ id }) => id));
-  if (denied.size === 0) return [];
+  const denied = new Map(targets.map((target) => [target.id, deniedKey(target)]));
+  if (![...denied.values()].some(Boolean)) return [];
   const message = 'This is a secrets manager, which is never a target. No setting lifts that.';
-  const flaw = { path: ['system'], message, fix: 'Remove the entry.' };
-  return inspect(root, root.registry, 'targets', ({ id }) => (denied.has(String(id).trim()) ? [flaw] : []));
+  return inspect(root, root.registry, 'targets', ({ id }) => {
+    const path = denied.get(String(id).trim());
+    return path ? [{ path, message, fix: 'Remove the entry.' }] : [];
+  });
 }
 
 function targetWarnings(root: Root, { targets }: Registry): Problem[] {

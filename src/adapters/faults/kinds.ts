@@ -1,0 +1,70 @@
+// This module lists the kinds of built-in fault, and gives the schema of a target's `fault` and the keys of each kind.
+import * as z from 'zod';
+import { isFields } from '../../domain/json.js';
+import type { FaultSpec } from '../../domain/target.js';
+import { dockerFault } from './docker.js';
+import { haproxyFault } from './haproxy.js';
+import type { FaultKind } from './kind.js';
+import { kubernetesFault } from './kubernetes.js';
+import { networkFault } from './network.js';
+import { processFault } from './process.js';
+import { systemdFault } from './systemd.js';
+
+export const FAULT_KINDS: FaultKind<FaultSpec>[] = [
+  processFault,
+  haproxyFault,
+  networkFault,
+  kubernetesFault,
+  systemdFault,
+  dockerFault,
+];
+
+const typeOf = (kind: FaultKind<FaultSpec>): string => kind.schema.shape.type.value;
+
+/** The kind of a fault that this release's schema has read. */
+export function kindOf({ type }: FaultSpec): FaultKind<FaultSpec> {
+  const kind = FAULT_KINDS.find((candidate) => typeOf(candidate) === type);
+  if (!kind) throw new Error(`There is no fault of the type ${type}.`);
+  return kind;
+}
+
+const withLowerCaseType = (value: unknown): unknown =>
+  isFields(value) && typeof value.type === 'string' ? { ...value, type: value.type.trim().toLowerCase() } : value;
+
+export const faultSchema = z.preprocess(
+  withLowerCaseType,
+  z.discriminatedUnion('type', FAULT_KINDS.map(({ schema }) => schema) as unknown as [z.ZodObject], {
+    error: (issue) =>
+      `${issue.code === 'invalid_union' ? 'must be' : 'must be a map whose type is'} one of ${FAULT_KINDS.map(typeOf).join(', ')}`,
+  }),
+) as z.ZodType as z.ZodType<FaultSpec>;
+
+export interface FaultKey {
+  key: string;
+  required: boolean;
+  description: string;
+}
+
+export interface FaultListing {
+  type: string;
+  summary: string;
+  needs: string;
+  expires_by: 'kernel' | 'timer';
+  /** Its own keys, and then those of `COMMON_KEYS`. */
+  keys: FaultKey[];
+}
+
+export const listFaults = (): FaultListing[] =>
+  FAULT_KINDS.map((kind) => ({
+    type: typeOf(kind),
+    summary: kind.summary,
+    needs: kind.needs,
+    expires_by: kind.expiresByItself ? 'kernel' : 'timer',
+    keys: Object.entries(kind.schema.shape)
+      .filter(([key]) => key !== 'type')
+      .map(([key, schema]) => ({
+        key,
+        required: !(schema instanceof z.ZodOptional),
+        description: z.globalRegistry.get(schema)?.description ?? '',
+      })),
+  }));

@@ -1,0 +1,67 @@
+// This module is the contract that every built-in fault keeps. It judges by what the thing itself shows, never by what
+// the fault's script says.
+import { readdirSync, rmSync } from 'node:fs';
+import { beforeEach, expect, test } from 'vitest';
+import { until } from '../../support/wait.js';
+import { type Place, trial } from './trial.js';
+
+export interface Subject {
+  fault(): object;
+  place(): Place;
+  /** Makes the thing healthy, as an operator would by hand. */
+  mend(): unknown;
+  isBroken(): boolean | Promise<boolean>;
+  /** The same fault, on something that cannot be looked at. */
+  unseeable(): { fault?: object; place?: Place };
+}
+
+export function keepsTheContract(subject: Subject) {
+  const run = () => trial(subject.fault(), subject.place());
+  const untilBroken = () => until('the fault', () => subject.isBroken());
+  const untilWhole = () => until('the fault to end', async () => !(await subject.isBroken()));
+  beforeEach(async () => void (await subject.mend()));
+
+  test('examining changes nothing, the check follows the fault, and restore is safe twice and leaves nothing running', async () => {
+    const one = run();
+    expect([await one.examine(), await one.check()]).toEqual(['done', 'absent']);
+    expect([await subject.isBroken(), readdirSync(one.folder), one.processes()]).toEqual([false, [], []]);
+    expect(await one.inject()).toBe('done');
+    await untilBroken();
+    expect(await one.check()).toBe('present');
+    expect([await one.restore(), await subject.isBroken(), await one.check()]).toEqual(['done', false, 'absent']);
+    expect([await one.restore(), await subject.isBroken()]).toEqual(['done', false]);
+    await one.untilNothingRuns();
+  });
+
+  test("a fault that is there already is seen and refused, and no other run's restore ends it", async () => {
+    const [earlier, first, second] = [run(), run(), run()];
+    expect([await earlier.inject(), await earlier.restore(), await first.inject()]).toEqual(['done', 'done', 'done']);
+    await untilBroken();
+    expect(await second.check()).toBe('present');
+    expect(await second.inject()).toMatch(/^exit 2: .*already/s);
+    expect([await second.restore(), await earlier.restore(), await first.check()]).toEqual(['done', 'done', 'present']);
+    await untilBroken();
+    expect([await first.restore(), await subject.isBroken()]).toEqual(['done', false]);
+  });
+
+  test('an inject that arrives after its restore changes nothing', async () => {
+    const one = run();
+    expect(await one.restore()).toBe('done');
+    expect([await one.inject(), await subject.isBroken()]).toEqual([expect.stringMatching(/^exit 2/), false]);
+  });
+
+  test("the fault expires with no restore, even if the run's folder is deleted", async () => {
+    const one = run();
+    expect(await one.inject(1.5)).toBe('done');
+    rmSync(one.folder, { recursive: true });
+    await one.untilNothingRuns();
+    await untilWhole();
+  });
+
+  test('the check says unknown where it cannot look, and the inject refuses', async () => {
+    const { fault, place } = subject.unseeable();
+    const one = trial({ ...subject.fault(), ...fault }, place ?? subject.place());
+    expect([await one.check(), await one.inject()]).toEqual(['unknown', expect.stringMatching(/^exit 2: .*smith: /s)]);
+    expect(await subject.isBroken()).toBe(false);
+  });
+}
