@@ -19,7 +19,7 @@ export interface WriteOptions {
   durable?: boolean;
 }
 
-function syncFolder(path: string): void {
+export function syncFolder(path: string): void {
   const descriptor = openSync(path, 'r');
   try {
     fsyncSync(descriptor);

@@ -1,0 +1,99 @@
+// This module decides where an action runs: in place while its files are as they were before the inject, and from their
+// pinned copy once they are not. A checkout, a clean or a rename in mid-run must not take the restore away.
+
+import { existsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Action } from '../../domain/target.js';
+import { discardFile } from '../files/files.js';
+import type { Root } from '../root/root.js';
+import { carryBack } from './pinning/carry-back.js';
+import { compare, type PinnedFile, type PinnedScripts } from './pinning/copies.js';
+import { buildMirror, inMirror, type Mirror } from './pinning/mirror.js';
+import { SEPARATORS } from './pinning/selection.js';
+
+export { changedFiles, pinScripts, type PinnedScripts } from './pinning/copies.js';
+export { scriptsHash, scriptsHasher } from './pinning/hash.js';
+
+export interface PlacedAction {
+  run: string[];
+  cwd: string;
+  fromCopy: boolean;
+  /** To be called once the action has ended. */
+  finish(): void;
+}
+
+/** Replaces an absolute path, and the start of any path below it, wherever it is a word of an argument. */
+function repath(run: string[], from: string, to: string): string[] {
+  const literal = from.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+  const word = new RegExp(`(?<=^|[${SEPARATORS}])${literal}(?=$|[/${SEPARATORS}])`, 'g');
+  return run.map((argument) => argument.replace(word, () => to));
+}
+
+/** The files whose originals will not do. A stale copy of the fault's own state would hide the fault, so that stays live. */
+function outdatedFiles(
+  { files }: PinnedScripts,
+  root: Root,
+  changedByInject: string[] | undefined,
+  isCheck: boolean,
+): PinnedFile[] {
+  const differing = files
+    .map((file) => ({ file, state: compare(file, root) }))
+    .filter(({ file, state }) => state !== 'same' && !changedByInject?.includes(file.key));
+  const hasCodeChanged = differing.some(({ file }) => file.kind === 'code');
+  const isOutdated = ({ file, state }: (typeof differing)[number]): boolean => {
+    if (file.kind === 'code') return true;
+    if (state === 'changed') return changedByInject !== undefined && file.kind === 'input';
+    // Whatever took the code or the whole folder away took this file too.
+    if (hasCodeChanged || !existsSync(dirname(resolve(root.dir, file.key)))) return true;
+    return changedByInject === undefined ? file.isForRestore : file.kind === 'input' || !isCheck;
+  };
+  return differing.filter(isOutdated).map(({ file }) => file);
+}
+
+/** The temporary folder is the second choice, for when the first is full or read-only. */
+function mirrorOf({ folder }: PinnedScripts, root: Root, copies: PinnedFile[]): Mirror | undefined {
+  for (const parent of [folder, tmpdir()]) {
+    try {
+      return buildMirror(parent, root, copies);
+    } catch {
+      continue;
+    }
+  }
+  return undefined;
+}
+
+/**
+ * Never throws: where no mirror can be built, the action is tried in place. `root` is where the root is now, and need not
+ * exist. `changedByInject` is undefined if the inject's end was not seen.
+ */
+export function placeAction(
+  action: Action,
+  pinned: PinnedScripts,
+  root: Root,
+  changedByInject: string[] | undefined,
+): PlacedAction {
+  const run = root.dir === pinned.rootDir ? action.run : repath(action.run, pinned.rootDir, root.dir);
+  const inPlace = { run, cwd: root.home, fromCopy: false, finish: (): void => undefined };
+  const isCheck = isDeepStrictEqual(action.run, pinned.faultCheck);
+  const outdated = outdatedFiles(pinned, root, changedByInject, isCheck);
+  if (outdated.length === 0 && existsSync(root.home)) return inPlace;
+
+  // Unchanged code is copied too, since Node and Python follow a link to the real folder and load libraries from there.
+  const copies = pinned.files.filter((file) => file.kind === 'code' || outdated.includes(file));
+  const mirror = mirrorOf(pinned, root, copies);
+  if (!mirror) return inPlace;
+  return {
+    run: copies
+      .map(({ key }) => resolve(root.dir, key))
+      .reduce((words, path) => repath(words, path, inMirror(mirror, path)), run),
+    cwd: inMirror(mirror, root.home),
+    fromCopy: true,
+    finish(): void {
+      carryBack(mirror, root);
+      // Any other action may have started a daemon that works in the mirror.
+      if (isCheck) discardFile(mirror.base);
+    },
+  };
+}
