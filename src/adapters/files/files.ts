@@ -1,3 +1,5 @@
+// This module reads and writes Smith's own files, so that no reader sees half of one and a power cut loses none.
+
 import {
   closeSync,
   existsSync,

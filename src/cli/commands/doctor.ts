@@ -1,8 +1,11 @@
+// This module is `smith doctor`, which finds what would stop or spoil a run before anything is injected.
+
 import { suggestion } from '../../adapters/config/check.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
 import type { Root } from '../../adapters/root/root.js';
-import { exitCodeOf } from '../../doctor/check.js';
+import { checksOf, exitCodeOf, warn, type Check } from '../../doctor/check.js';
 import { checkInstallation } from '../../doctor/installation.js';
+import { pinningWarnings } from '../../doctor/pinning.js';
 import { checkTarget } from '../../doctor/target.js';
 import { EXIT, SmithError, type ExitCode } from '../../domain/errors.js';
 import type { Target } from '../../domain/target.js';
@@ -28,6 +31,11 @@ function targetsToCheck(root: Root, id: string | undefined): Target[] {
   throw new SmithError(`The registry has no target ${oneLine(id, 60)}. ${fix}`, EXIT.usage);
 }
 
+const checkWithFiles = async (target: Target, root: Root): Promise<Check[]> => [
+  ...checksOf(target.id, 'pinned scripts', pinningWarnings(target, root).map(warn)),
+  ...(await checkTarget(target, root.home)),
+];
+
 export default async function doctor(options: GlobalOptions, id: string | undefined): Promise<ExitCode> {
   const root = requireRoot(options);
   const targets = targetsToCheck(root, id);
@@ -36,7 +44,7 @@ export default async function doctor(options: GlobalOptions, id: string | undefi
   for (let start = 0; start < targets.length; start += TARGETS_AT_ONCE) {
     const batch = targets.slice(start, start + TARGETS_AT_ONCE);
     printProgress(`Reading the sources of ${batch.map((target) => target.id).join(', ')}, and timing their samples…`);
-    checks.push(...(await Promise.all(batch.map((target) => checkTarget(target, root.home)))).flat());
+    checks.push(...(await Promise.all(batch.map((target) => checkWithFiles(target, root)))).flat());
   }
   const exitCode = exitCodeOf(checks);
   printResult(options, { ok: exitCode === EXIT.ok, checks }, () => renderDoctor(checks));
