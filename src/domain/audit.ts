@@ -23,7 +23,17 @@ type CloneEventName =
 /** What is written to the audit log. The log adds the time and the chain. */
 export type AuditEvent =
   | { event: 'refusal'; target: string; run_id: string | null; gate: GateId; reason: string; by: string }
-  | { event: 'approval' | 'decline'; target: string; run_id: string; by: string; reason: string | null }
+  /** A line about a whole game day has the day's id as its `run_id`, and no `target`. */
+  | {
+      event: 'approval' | 'approval_refused' | 'decline';
+      target: string | null;
+      run_id: string;
+      by: string;
+      reason: string | null;
+      game_day?: string;
+    }
+  /** Each of `definitions` is a target's id and its hash. */
+  | { event: 'game_day'; run_id: string; by: string; definitions: string[] }
   | { event: 'inject'; target: string; run_id: string; action: string }
   /** `path` is from the root. `sha256` is of the file as it was written, and `content_sha256` of what it says. */
   | {

@@ -1,3 +1,5 @@
+// This module names the gates, and the other steps at which a run can be turned away.
+
 /** In the order in which they are checked. */
 export const GATES = [
   'enrolled',
@@ -15,4 +17,4 @@ export const GATES = [
 
 /** The gates, and the other steps that can turn a run away. */
 export type GateId =
-  (typeof GATES)[number] | 'actions' | 'storage' | 'announcement' | 'approval' | 'expired' | 'ticket';
+  (typeof GATES)[number] | 'actions' | 'storage' | 'announcement' | 'approval' | 'expired' | 'ticket' | 'game_day';

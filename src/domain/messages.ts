@@ -1,17 +1,20 @@
+// This module writes what Smith posts about a run: its announcement, its result and an escalation.
+import { needsApproval } from './approval/terms.js';
 import type { Outcome } from './run.js';
 import { cardFacts, type Fact, resultFacts, verdictText } from './summary.js';
 import type { TargetCard } from './target.js';
 import { oneLine } from './text.js';
 
 // The Slack alert source knows Smith's own messages by this heading.
-const message = (title: string, facts: Fact[]): string =>
+export const message = (title: string, facts: Fact[]): string =>
   [`🕴️ Smith — ${title}`, ...facts.map(([label, value]) => `${label}: ${oneLine(value, 1000)}`)].join('\n');
 
 /** Without `run`, this is the draft that the operator sees before the run has an id. */
 export function announcement(card: TargetCard, run?: { id: string; requestedBy: string; link: string | null }): string {
   const facts = cardFacts(card);
   if (run) facts.push(['Run', `${run.id}, requested by ${run.requestedBy}`]);
-  if (run && card.blast_radius !== 'trivial') {
+  if (run && card.signed_approval) facts.push(['To approve', `run "smith approve ${run.id}" with your SSH key`]);
+  else if (run && needsApproval(card)) {
     facts.push([
       'To approve',
       `run "smith approve ${run.id}"${run.link ? `, or send the signal "approve" at ${run.link}` : ''}`,

@@ -1,6 +1,5 @@
+// This module holds the names that workflows, clients and people in Temporal's UI share.
 import type { Answer } from './answers.js';
-
-// The names that workflows, clients and people in Temporal's UI share.
 
 export const EXPERIMENT = {
   type: 'experiment',
@@ -9,6 +8,9 @@ export const EXPERIMENT = {
   decline: 'decline',
   kill: 'kill',
 } as const;
+
+/** A game day has the same query and signals as an experiment. */
+export const GAME_DAY = { type: 'gameDay' } as const;
 
 export const CONTROL = {
   type: 'control',

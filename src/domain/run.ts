@@ -1,3 +1,6 @@
+// This module describes a run from the outside: its request, its phases, its status and its outcome.
+import type { Answering } from './answers.js';
+import { parseSignedRequest, type SignedRequest } from './approval/signatures.js';
 import { EXIT, type ExitCode } from './errors.js';
 import type { GateId } from './gate-id.js';
 import type { RunRecord, StoredRecord } from './record.js';
@@ -24,6 +27,7 @@ export interface RunRequest {
   scheduled?: boolean;
   /** The Linear ticket that gets the result. */
   ticket?: string;
+  signed?: SignedRequest;
 }
 
 export interface GateResult {
@@ -58,8 +62,7 @@ export type Preflight = { target: string; gates: GateResult[] } & (
 );
 
 /** The answer to an experiment's `status` query. Times are epoch milliseconds. */
-export interface RunStatus {
-  requested_by: string;
+export interface RunStatus extends Answering {
   run_id: string;
   target: string;
   phase: Phase;
@@ -68,9 +71,6 @@ export interface RunStatus {
   /** The run's page in Temporal's UI. */
   link: string | null;
   announced: RunRecord['announced'];
-  approved_by: string | null;
-  /** Why the last `approve` or `decline` did not count, and how many have not. */
-  ignored: { count: number; why: string } | null;
   fault_at: number | null;
   detected_at: number | null;
   /** One for each alert source. */
@@ -81,7 +81,7 @@ export interface RunStatus {
 export const resultOf = (outcome: Outcome): RunRecord | TurnedAway =>
   outcome.outcome === 'recorded' ? outcome.record : outcome;
 
-export function exitCodeOf(result: StoredRecord | TurnedAway): ExitCode {
+export function exitCodeOf(result: Pick<StoredRecord, 'verdict' | 'restore_confirmed'> | TurnedAway): ExitCode {
   if ('outcome' in result) return EXIT.refused;
   if (result.restore_confirmed === false) return EXIT.unrecovered;
   return { PASS: EXIT.ok, FAIL: EXIT.fail, ABORTED: EXIT.aborted }[result.verdict];
@@ -97,10 +97,12 @@ export function longestRunMs(card: TargetCard): number {
 export function parseRunRequest(input: unknown): RunRequest {
   const given: Record<string, unknown> = typeof input === 'object' && input !== null ? { ...input } : { target: input };
   const text = (value: unknown): string => (typeof value === 'string' ? oneLine(value, 100) : '');
+  const signed = parseSignedRequest(given.signed);
   return {
     target: text(given.target) || '(no target)',
     requested_by: text(given.requested_by) || 'unknown',
     ...(given.scheduled === true && { scheduled: true }),
     ...(isTicket(text(given.ticket)) && { ticket: text(given.ticket) }),
+    ...(signed && { signed }),
   };
 }

@@ -70,6 +70,9 @@ export interface TargetSettings {
   approval_timeout_seconds: number;
   /** Absent means anyone. */
   approvers?: string[];
+  signed_approval?: boolean;
+  /** In lower case. */
+  tags?: string[];
   staging_pass_max_age_days?: number;
   project: string;
   network_path: boolean;

@@ -31,6 +31,8 @@ export class RunState {
       announced: 'not_reached',
       approved_by: null,
       ignored: null,
+      pending_answers: 0,
+      to_sign: null,
       fault_at: null,
       detected_at: null,
       alerted_at: [],

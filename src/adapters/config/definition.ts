@@ -10,6 +10,8 @@ const ADMINISTRATIVE = new Set<string>([
   'owner_signoff',
   'blast_radius',
   'approvers',
+  'signed_approval',
+  'tags',
   'approval_timeout_seconds',
   'business_hours_only',
   'business_hours',

@@ -1,0 +1,100 @@
+// This module turns what an operator asks for into a game day's plan, from the registry and the records as they are now.
+import { EXIT, SmithError } from '../../domain/errors.js';
+import { whyDue } from '../../domain/evidence/standing.js';
+import { hasSelector, inOrder, type Planned, type Selection } from '../../domain/game-day/plan.js';
+import { groupBy } from '../../domain/group.js';
+import { cardOf, type Target } from '../../domain/target.js';
+import { definitionHash } from '../config/definition.js';
+import { describeProblem, type Problem } from '../config/problem.js';
+import { loadRegistry, type Registry } from '../config/registry.js';
+import { loadSettings } from '../config/settings.js';
+import { trustedRecords } from '../evidence/trust.js';
+import { fromRoot, type Root } from '../root/root.js';
+import { listedKeys, readAllowedSigners } from '../signing/allowed-signers.js';
+import { slackIsSetUp } from '../slack/post.js';
+
+export interface Selected {
+  plan: Planned[];
+  /** Prod targets that fit, and were left out for want of `--prod`. */
+  prod_left_out: string[];
+  /** Entries that are not valid, so that nobody can tell whether they have the tag. */
+  unreadable: string[];
+  /** Where the announcement would go; null with no Slack set up. */
+  channel: string | null;
+  /** The fingerprints in `allowed_signers`, if the day must be signed. */
+  keys: string[];
+}
+
+const usage = (message: string): SmithError => new SmithError(message, EXIT.usage);
+
+/** What keeps a target from being read at all. */
+export const problemsOf = ({ problems, broken }: Registry, ids: string[]): Problem[] => [
+  ...problems,
+  ...broken.flatMap((entry) => (entry.id !== null && ids.includes(entry.id) ? entry.problems : [])),
+];
+
+export function planOf({ targets }: Registry, ids: string[]): Planned[] {
+  const byId = new Map(targets.map((target) => [target.id, target]));
+  return inOrder(ids, (id) => byId.get(id)).map((id) => {
+    const target = byId.get(id);
+    return target
+      ? { target: id, definition_hash: definitionHash(target), card: cardOf(target) }
+      : { target: id, definition_hash: null, card: null };
+  });
+}
+
+function dueAmong(root: Root, targets: Target[]): Target[] {
+  const records = trustedRecords(root).records.map(({ record }) => record);
+  const history = groupBy(records, ({ target }) => target);
+  return targets.filter((target) => {
+    const bar = { definitionHash: definitionHash(target), retestDays: target.retest_days, nowMs: Date.now() };
+    return whyDue(history.get(target.id) ?? [], bar) !== undefined;
+  });
+}
+
+/** A mistyped tag must not pass for a day with nothing to do. */
+function taggedAmong(targets: Target[], typed: string[]): Target[] {
+  const tags = typed.map((tag) => tag.trim().toLowerCase());
+  const known = new Set(targets.flatMap((target) => target.tags ?? []));
+  const unknown = tags.find((tag) => !known.has(tag));
+  if (unknown === undefined) return targets.filter((target) => target.tags?.some((tag) => tags.includes(tag)));
+  const hint =
+    known.size > 0 ? `The tags are: ${[...known].sort().join(', ')}.` : 'Give targets "tags" in the registry.';
+  throw usage(`No enabled target has the tag "${unknown}". ${hint}`);
+}
+
+function fitting(root: Root, registry: Registry, { tags = [], due }: Selection): Target[] {
+  const enabled = registry.targets.filter((target) => target.enabled);
+  if (enabled.length + registry.broken.length === 0)
+    throw usage(`No targets are enrolled and enabled. See ${fromRoot(root, root.readme)} to enroll one.`);
+  const tagged = tags.length > 0 ? taggedAmong(enabled, tags) : enabled;
+  return due ? dueAmong(root, tagged) : tagged;
+}
+
+/** It throws for bad configuration, as a run of one target does. */
+export function select(root: Root, selection: Selection): Selected {
+  const registry = loadRegistry(root);
+  const { settings, problems: ofSettings } = loadSettings(root);
+  const problems = [...problemsOf(registry, selection.targets), ...ofSettings];
+  if (problems.length > 0) throw usage(problems.map(describeProblem).join('\n'));
+
+  const fit = hasSelector(selection) ? fitting(root, registry, selection) : [];
+  const isWanted = ({ id, env }: Target): boolean =>
+    env !== 'prod' || selection.prod === true || selection.targets.includes(id);
+  // A typo must not take a target out of the day unseen: it keeps a place, and is refused there.
+  const broken = hasSelector(selection) ? registry.broken.map(({ id }) => id ?? '(no id)') : [];
+  const isByTag = Boolean(selection.tags?.length);
+  const plan = planOf(registry, [
+    ...selection.targets,
+    ...fit.filter(isWanted).map(({ id }) => id),
+    ...(isByTag ? [] : broken),
+  ]);
+  const isSigned = plan.some(({ card }) => card?.signed_approval);
+  return {
+    plan,
+    prod_left_out: fit.filter((target) => !isWanted(target)).map(({ id }) => id),
+    unreadable: isByTag ? broken : [],
+    channel: slackIsSetUp() ? settings.slack.channel : null,
+    keys: isSigned ? listedKeys(readAllowedSigners(root)).map(({ key }) => key) : [],
+  };
+}
