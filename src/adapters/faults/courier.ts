@@ -30,6 +30,12 @@ for pair; do
 done
 folder=$SMITH_RUN_STATE_DIR
 [ -z "$ssh_host" ] || folder=
+# The restore must reach the same host, whatever becomes of the checkout.
+pinned=$SMITH_RUN_STATE_DIR/ssh_config
+if [ -n "$ssh_config" ] && [ "$verb" = inject ]; then
+  cp -- "$ssh_config" "$pinned.new" && mv "$pinned.new" "$pinned" || exit 2
+fi
+[ ! -e "$pinned" ] || ssh_config=$pinned
 as_root=\${sudo:+sudo -n -k -H}
 
 deliver() {

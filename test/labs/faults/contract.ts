@@ -1,15 +1,13 @@
 // This module is the contract that every built-in fault keeps. It judges by what the thing itself shows, never by what
 // the fault's script says.
 import { readdirSync, rmSync } from 'node:fs';
-import { beforeEach, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { until } from '../../support/wait.js';
 import { type Place, trial } from './trial.js';
 
 export interface Subject {
   fault(): object;
   place(): Place;
-  /** Makes the thing healthy, as an operator would by hand. */
-  mend(): unknown;
   isBroken(): boolean | Promise<boolean>;
   /** The same fault, on something that cannot be looked at. */
   unseeable(): { fault?: object; place?: Place };
@@ -19,7 +17,6 @@ export function keepsTheContract(subject: Subject) {
   const run = () => trial(subject.fault(), subject.place());
   const untilBroken = () => until('the fault', () => subject.isBroken());
   const untilWhole = () => until('the fault to end', async () => !(await subject.isBroken()));
-  beforeEach(async () => void (await subject.mend()));
 
   test('examining changes nothing, the check follows the fault, and restore is safe twice and leaves nothing running', async () => {
     const one = run();

@@ -32,7 +32,6 @@ describe.skipIf(!has('setsid'))('the process fault', () => {
     keepsTheContract({
       fault: () => fault,
       place: () => ({ home }),
-      mend: () => undefined,
       isBroken: () => isFrozen(),
       unseeable: () => ({ fault: { pid_file: 'none.pid' } }),
     }),
