@@ -8,7 +8,7 @@ const forbid = (...patterns) => ({ '@typescript-eslint/no-restricted-imports': [
 const LAYERS = ['domain', 'report', 'adapters', 'run', 'temporal', 'engine', 'activities', 'background', 'workflows'];
 const beyond = (layer) => LAYERS.slice(LAYERS.indexOf(layer) + 1);
 const outside = (...folders) => ({
-  regex: `^(\\.\\./)+((${[...folders, 'cli', 'demo', 'doctor'].join('|')})/|(client|worker)\\.js$)`,
+  regex: `^(\\.\\./)+((${[...folders, 'cli', 'demo', 'doctor', 'enroll'].join('|')})/|(client|worker)\\.js$)`,
   message: 'Imports point inward; see docs/architecture.md.',
 });
 const packagesBut = (name) => ({ regex: `^(?!\\.|${name}$)`, message: `The only package allowed here is ${name}.` });

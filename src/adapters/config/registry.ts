@@ -1,3 +1,4 @@
+// This module reads `registry.yaml`, the allow-list of targets, and keeps each problem with the entry that it blocks.
 import { isFields } from '../../domain/json.js';
 import type { Target } from '../../domain/target.js';
 import type { Root } from '../root/root.js';
@@ -31,7 +32,7 @@ function screen(text: string): void {
   if (dash) refuseTooMany(below.split(`\n${dash}`).length - 1);
 }
 
-function readRegistry(file: YamlFile): Registry {
+export function readRegistry(file: YamlFile): Registry {
   const { top, problems } = topLevel(file, ['targets', 'defaults']);
   const { targets: listed = [], defaults = {} } = top;
   const typed: unknown[] = Array.isArray(listed) ? listed : [];

@@ -99,7 +99,7 @@ function parseYaml(file: string, text: string): YamlFile {
 }
 
 /** An absent file reads as an empty one, unless it only seems absent: that would drop what it says in silence. */
-function readBytes(path: string): Buffer {
+export function readBytes(path: string): Buffer {
   const exists = (name: string): boolean => lstatSync(name, { throwIfNoEntry: false }) !== undefined;
   if (!exists(path)) {
     const misnamed = path.replace(/\.yaml$/, '.yml');
@@ -113,11 +113,20 @@ function readBytes(path: string): Buffer {
 }
 
 /** Text copied from a web page can have no-break spaces where YAML needs plain ones: before a key, and after it. */
-const withPlainSpaces = (text: string): string =>
+export const withPlainSpaces = (text: string): string =>
   text.replace(/^[ \u00a0-]*(\w+:[ \u00a0]+)?/gm, (start) => start.replaceAll('\u00a0', ' '));
 
 /** The YAML library does not take a CR alone for a line end. */
 const withPlainLineEnds = (text: string): string => text.replace(/\r{1,2}\n|\r/g, '\n');
+
+/** `screen` is a look at the text before the slow parse. Throws `Unusable`, among others. */
+export function parseBytes(file: string, bytes: Buffer, screen?: (text: string) => void): YamlFile {
+  const saved = withPlainLineEnds(decodeText(bytes));
+  refuseTooDense(saved);
+  const text = withPlainSpaces(saved);
+  screen?.(text);
+  return parseYaml(file, text);
+}
 
 function asUnusable(error: unknown): Unusable {
   if (error instanceof Unusable) return error;
@@ -136,7 +145,7 @@ function asUnusable(error: unknown): Unusable {
 interface Reading<T> {
   path(root: Root): string;
   /** A look at the text before the slow parse. It may throw `Unusable`, as `read` may. */
-  screen?(text: string): void;
+  screen?: (text: string) => void;
   read(file: YamlFile): T;
   unusable(problem: Problem): T;
 }
@@ -152,11 +161,7 @@ export function yamlLoader<T>(reading: Reading<T>): (root: Root) => T {
     try {
       bytes = readBytes(path);
       if (last?.bytes.equals(bytes)) return last.result;
-      const saved = withPlainLineEnds(decodeText(bytes));
-      refuseTooDense(saved);
-      const text = withPlainSpaces(saved);
-      reading.screen?.(text);
-      result = reading.read(parseYaml(file, text));
+      result = reading.read(parseBytes(file, bytes, reading.screen));
     } catch (error) {
       const { line, message, fix } = asUnusable(error);
       result = reading.unusable({ file, line, key: '', message, fix });

@@ -1,8 +1,11 @@
+// This module holds the file operations that Smith relies on: writes that are atomic, and reads of what may be absent.
 // This module reads and writes Smith's own files, so that no reader sees half of one and a power cut loses none.
 
 import {
   closeSync,
   existsSync,
+  fchmodSync,
+  fchownSync,
   fsyncSync,
   linkSync,
   openSync,
@@ -11,6 +14,7 @@ import {
   readSync,
   renameSync,
   rmSync,
+  type Stats,
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -19,6 +23,8 @@ import { errorCode } from '../../domain/errors.js';
 export interface WriteOptions {
   /** Flush to the disk first, so that the file survives a power cut. On by default. */
   durable?: boolean;
+  /** The file whose permissions the new one gets, and for root its owner too. */
+  like?: Stats;
 }
 
 export function syncFolder(path: string): void {
@@ -35,13 +41,15 @@ export function syncFolder(path: string): void {
 /** Writes beside `path` and then publishes, so that no reader sees half a file. Scratch names start with a dot. */
 function throughScratch(
   path: string,
-  text: string,
-  { durable = true }: WriteOptions,
+  text: string | Buffer,
+  { durable = true, like }: WriteOptions,
   publish: (scratch: string) => void,
 ): void {
   const scratch = join(dirname(path), `.${basename(path)}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`);
   const descriptor = openSync(scratch, 'wx');
   try {
+    if (like) fchmodSync(descriptor, like.mode);
+    if (like && process.getuid?.() === 0) fchownSync(descriptor, like.uid, like.gid);
     writeFileSync(descriptor, text);
     if (durable) fsyncSync(descriptor);
     publish(scratch);
@@ -52,7 +60,7 @@ function throughScratch(
   }
 }
 
-export function replaceFile(path: string, text: string, options: WriteOptions = {}): void {
+export function replaceFile(path: string, text: string | Buffer, options: WriteOptions = {}): void {
   throughScratch(path, text, options, (scratch) => renameSync(scratch, path));
 }
 
