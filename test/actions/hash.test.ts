@@ -1,9 +1,11 @@
 // These tests say what the hash of a target's scripts covers, and what fits in their pinned copy.
 
 import { truncateSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { pinScripts } from '../../src/adapters/actions/pinned-scripts.js';
 import { pinningWarnings } from '../../src/doctor/pinning.js';
+import { targetWith } from '../config/files.js';
 import { sh, WorkTree } from './work-tree.js';
 
 const FILES = {
@@ -59,4 +61,11 @@ test('named files fit first, then code, and doctor says what does not', () => {
   expect(names.slice(0, 7)).toEqual(['fault.sh', 'good.conf', 'status', 'net.sh', 'lib.sh', 'deep.py', 'a0.txt']);
   truncateSync(tree.path('good.conf'), 33 * 1024 * 1024);
   expect(pinningWarnings(tree.target, tree.root)).toEqual([expect.stringMatching(/^A file that the action restore/)]);
+});
+
+test('a built-in fault has no hash, and its ssh settings are pinned', () => {
+  const { root } = new WorkTree({ 'ssh/config': 'Host b', restore: '' });
+  const fault = '{ type: process, mode: freeze, pid_file: /run/b.pid, via: { ssh: b, ssh_config: ssh/config } }';
+  const pinned = pinScripts(targetWith({ inject: undefined, restore: undefined, fault }), root, join(root.dir, 'pin'));
+  expect(pinned).toMatchObject({ hash: null, files: [{ key: 'review-resilience/smith/ssh/config' }] });
 });

@@ -11,6 +11,8 @@ export function scriptsHasher(root: Root): (target: Target) => string | null {
   const survey = new Survey(root);
   const hashes = new Map<string, string>();
   return (target) => {
+    // A built-in fault's script is Smith's own.
+    if (target.fault) return null;
     const inputs = namedFiles(target, survey).filter((file) => isInput(file, target));
     if (inputs.length === 0) return null;
     const names = JSON.stringify(inputs.map(({ key, isCode }) => [key, isCode]));
