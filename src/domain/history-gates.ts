@@ -1,11 +1,11 @@
+// This module holds the two gates that depend on earlier runs. Records come oldest first.
+
 import { DAY_MS, dayOf } from './day.js';
-import { isProof } from './evidence/standing.js';
+import { isProof, ranScripts } from './evidence/standing.js';
 import { hasTimeline, type StoredRecord } from './record.js';
 import type { GateResult } from './run.js';
 import type { TargetCard } from './target.js';
 import { iso, seconds } from './text.js';
-
-// The two gates that depend on earlier runs. Records come oldest first.
 
 export type Check = Omit<GateResult, 'gate'>;
 
@@ -19,6 +19,7 @@ export const refuse = (detail: string): Check => ({ passed: false, detail });
 export interface TwinHistory {
   records: StoredRecord[];
   definitionHash: string;
+  scriptsHash?: string | null;
   /** Records that cannot be trusted. */
   damaged: string[];
 }
@@ -41,7 +42,10 @@ export function stagingPassCheck(card: TargetCard, twin: TwinHistory, nowMs: num
   if (Math.abs(nowMs - Date.parse(proof.timestamp)) > maxAgeDays * DAY_MS)
     return refuse(`${passed}, over ${maxAgeDays} days ago. ${fix}`);
   const isCurrent = hasTimeline(proof) && proof.definition_hash === twin.definitionHash;
-  return isCurrent ? pass(passed) : refuse(`${passed}, but not with its present definition. ${fix}`);
+  if (!isCurrent) return refuse(`${passed}, but not with its present definition. ${fix}`);
+  return ranScripts(proof, twin.scriptsHash)
+    ? pass(passed)
+    : refuse(`${passed}, but its scripts have changed since. ${fix}`);
 }
 
 function injectedAt(record: StoredRecord): number {

@@ -1,3 +1,6 @@
+// This module is `smith due`, which lists the targets that need a run.
+
+import { scriptsHasher } from '../../adapters/actions/pinned-scripts.js';
 import { definitionHash } from '../../adapters/config/definition.js';
 import { describeProblem } from '../../adapters/config/problem.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
@@ -21,11 +24,17 @@ export default function due(options: GlobalOptions): ExitCode {
     ({ target }) => target,
   );
   const nowMs = Date.now();
+  const hashScripts = scriptsHasher(root);
   const enabled = targets.filter((target) => target.enabled);
   const overdue = enabled.flatMap((target): DueTarget[] => {
     const { id, env, owner, retest_days: retestDays } = target;
     const own = history.get(id) ?? [];
-    const reason = whyDue(own, { definitionHash: definitionHash(target), retestDays, nowMs });
+    const reason = whyDue(own, {
+      definitionHash: definitionHash(target),
+      scriptsHash: hashScripts(target),
+      retestDays,
+      nowMs,
+    });
     return reason ? [{ id, env, owner, last_pass: own.findLast(isProof)?.timestamp ?? null, reason }] : [];
   });
   // A typo must not take a target off this list.

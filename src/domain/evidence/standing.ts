@@ -1,3 +1,5 @@
+// This module says where a target stands, and whether it is due, from its records.
+
 import { DAY_MS, dayOf } from '../day.js';
 import { hasTimeline, type StoredRecord } from '../record.js';
 import { plural } from '../text.js';
@@ -11,12 +13,18 @@ export type Standing = (typeof STANDINGS)[number];
 export interface Bar {
   /** Null where any definition will do. */
   definitionHash: string | null;
+  /** Null for a target with no scripts, and absent where any scripts will do. */
+  scriptsHash?: string | null;
   retestDays: number;
   nowMs: number;
 }
 
 export const isProof = (record: StoredRecord): boolean =>
   record.verdict === 'PASS' && record.restore_confirmed === true;
+
+/** A record of version 1 does not say which scripts it ran, and an upgrade must not make every target due. */
+export const ranScripts = (record: StoredRecord, scriptsHash: Bar['scriptsHash']): boolean =>
+  scriptsHash === undefined || !('scripts_hash' in record) || record.scripts_hash === scriptsHash;
 
 /** An aborted run says something about its target only where it raised a finding. */
 function showsGap(record: StoredRecord): boolean {
@@ -35,19 +43,25 @@ export function summaryOf(record: StoredRecord): string {
 }
 
 /** Why a target with these records, oldest first, needs a run. Undefined if it does not. */
-export function whyDue(records: StoredRecord[], { definitionHash, retestDays, nowMs }: Bar): string | undefined {
+export function whyDue(records: StoredRecord[], bar: Bar): string | undefined {
+  const { definitionHash, scriptsHash, retestDays, nowMs } = bar;
   const passes = records.filter((record) => isProof(record) && Date.parse(record.timestamp) <= nowMs + DAY_MS);
   const last = passes.at(-1);
   if (!last) return records.length === 0 ? 'It has never been run.' : 'It has never passed.';
 
-  const counted = passes.findLast(
+  const ofDefinition = passes.filter(
     (pass) => definitionHash === null || (hasTimeline(pass) && pass.definition_hash === definitionHash),
   );
-  if (!counted) {
+  const latest = ofDefinition.at(-1);
+  if (!latest) {
     return hasTimeline(last)
       ? `Its definition has changed since its last PASS, on ${dayOf(last.timestamp)}.`
       : `Its PASS of ${dayOf(last.timestamp)} does not say which definition it tested.`;
   }
+  // Once a PASS names its scripts, an older one that does not is no excuse for other scripts.
+  const naming = ofDefinition.filter((pass) => pass === latest || 'scripts_hash' in pass);
+  const counted = naming.findLast((pass) => ranScripts(pass, scriptsHash));
+  if (!counted) return `Its scripts have changed since its PASS of ${dayOf(latest.timestamp)}.`;
   const ageDays = (nowMs - Date.parse(counted.timestamp)) / DAY_MS;
   if (ageDays <= retestDays) return undefined;
   return `Its PASS of ${dayOf(counted.timestamp)} is ${plural(Math.floor(ageDays), 'day')} old, and it is to be retested every ${plural(retestDays, 'day')}.`;
