@@ -1,3 +1,5 @@
+// This module holds what `smith doctor` can find, and the exit code that follows.
+
 import { EXIT, safeMessage, SmithError, type ExitCode } from '../domain/errors.js';
 
 /** One line of `smith doctor`. */
@@ -10,6 +12,8 @@ export interface Check {
 }
 
 export type Outcome = Pick<Check, 'result' | 'message'>;
+
+export const AT_BASELINE = 'A run would stop at its baseline.';
 
 export const ok = (message: string): Outcome => ({ result: 'ok', message });
 export const warn = (message: string): Outcome => ({ result: 'warning', message });

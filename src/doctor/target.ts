@@ -1,14 +1,14 @@
+// This module checks one target for `smith doctor`.
+
 import { actionProblems, actionsOf } from '../adapters/actions/program.js';
-import type { AlertSource, DenialCheck, Probe } from '../adapters/sources/contract.js';
+import type { AlertSource } from '../adapters/sources/contract.js';
 import { openSources } from '../adapters/sources/index.js';
 import { alertSourceWarnings } from '../adapters/sources/open-alert-source.js';
-import { readsMonitoring } from '../adapters/sources/open-probe.js';
 import { CLOCK_SKEW_MS } from '../domain/readings.js';
 import type { Target } from '../domain/target.js';
-import { checksOf, misconfigured, ok, unreachable, warn, type Check, type Outcome } from './check.js';
-import { settingWarnings, spacingWarnings, type ProbeRole } from './timing.js';
-
-const AT_BASELINE = 'A run would stop at its baseline.';
+import { AT_BASELINE, checksOf, misconfigured, ok, unreachable, warn, type Check, type Outcome } from './check.js';
+import { checkDenial, checkProbe } from './probes.js';
+import { settingWarnings } from './timing.js';
 
 function checkActions(target: Target, home: string): Outcome[] {
   const actions = actionsOf(target);
@@ -16,24 +16,6 @@ function checkActions(target: Target, home: string): Outcome[] {
   return problems.length > 0
     ? problems.map(misconfigured)
     : [ok(`${actions.map(({ name }) => name).join(', ')} can be run.`)];
-}
-
-async function checkProbe(role: ProbeRole, probe: Probe, target: Target): Promise<Outcome[]> {
-  const sample = await probe.read();
-  if (sample.status === 'unknown') return [unreachable(`The source ${sample.detail}.`)];
-  const warnings = readsMonitoring(target[role]) ? await spacingWarnings(role, probe, sample.sampledAt, target) : [];
-  return [
-    sample.status === 'up' ? ok('It is up.') : warn(`It is ${sample.status}. ${AT_BASELINE}`),
-    ...warnings.map(warn),
-  ];
-}
-
-async function checkDenial(check: DenialCheck): Promise<Outcome[]> {
-  const sample = await check.readBaseline();
-  if (sample.status === 'unknown') return [unreachable(`The check ${sample.detail}.`)];
-  return [
-    sample.status === 'denied' ? ok('It is denied.') : warn(`It gets through with no fault at all. ${AT_BASELINE}`),
-  ];
 }
 
 async function checkAlerts(source: AlertSource, warnings: () => Promise<string[]>): Promise<Outcome[]> {
@@ -49,9 +31,12 @@ export async function checkTarget(target: Target, home: string): Promise<Check[]
   const { probe, service, mustDeny, alerts } = openSources(target, home);
   const parts: (readonly [name: string, outcomes: Outcome[] | Promise<Outcome[]>])[] = [
     ['actions', checkActions(target, home)],
-    ['probe', checkProbe('probe', probe, target)],
-    ['service_probe', checkProbe('service_probe', service, target)],
-    ...mustDeny.map((check) => ['must_deny', checkDenial(check)] as const),
+    ['probe', checkProbe('probe', probe, { target, home })],
+    ['service_probe', checkProbe('service_probe', service, { target, home })],
+    ...mustDeny.map((check, index) => {
+      const isNamed = check.name !== target.must_deny?.[index]?.type;
+      return [isNamed ? `must_deny: ${check.name}` : 'must_deny', checkDenial(check)] as const;
+    }),
     ...alerts.map((source, index) => {
       const warnings = (): Promise<string[]> => alertSourceWarnings(target, index, home);
       return [`alerts: ${source.type}`, checkAlerts(source, warnings)] as const;

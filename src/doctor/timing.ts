@@ -1,13 +1,14 @@
+// This module warns of samples and settings whose timing would keep a run from proving anything.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Probe } from '../adapters/sources/contract.js';
+import type { KnownSample, ProbeRole } from '../adapters/sources/kind.js';
 import type { TargetSettings } from '../domain/target.js';
 import { seconds } from '../domain/text.js';
 import { repeatLimitMs } from '../domain/verdict/service.js';
 
 const LONGEST_WATCH_MS = 15_000;
 const QUICKEST_READ_MS = 200;
-
-export type ProbeRole = 'probe' | 'service_probe';
 
 /** How far apart a monitor's samples may come before a run can prove nothing with them, and what follows. */
 function limitFor(role: ProbeRole, target: TargetSettings): { ms: number; advice: string } {
@@ -19,19 +20,24 @@ function limitFor(role: ProbeRole, target: TargetSettings): { ms: number; advice
     };
   }
   const ms = repeatLimitMs(target);
+  const loss = target.expects_failover ? 'a run cannot prove failover' : 'the watchdog is blind, which ends a run';
   return {
     ms,
-    advice: `and over ${seconds(ms / 1000)} a run cannot prove failover. Sample more often, or use a direct check.`,
+    advice: `and over ${seconds(ms / 1000)} ${loss}. Sample more often, or use a direct check.`,
   };
 }
 
 /** Watches for the monitor's next sample. If none comes, the age of the last is the least that the spacing can be. */
-async function spacingMs(probe: Probe, firstAt: number, limitMs: number): Promise<number> {
+async function spacingMs(
+  probe: Probe,
+  { sampledAt: firstAt, skewMs = 0 }: KnownSample,
+  limitMs: number,
+): Promise<number> {
   const startedAt = Date.now();
   for (;;) {
     const watchedMs = Date.now() - startedAt;
     await sleep(Math.max(QUICKEST_READ_MS, watchedMs / 4));
-    const ageMs = Date.now() - firstAt;
+    const ageMs = Date.now() + skewMs - firstAt;
     const sample = await probe.read();
     if (sample.status !== 'unknown' && sample.sampledAt > firstAt) return sample.sampledAt - firstAt;
     if (ageMs > limitMs || watchedMs > LONGEST_WATCH_MS) return ageMs;
@@ -41,12 +47,11 @@ async function spacingMs(probe: Probe, firstAt: number, limitMs: number): Promis
 export async function spacingWarnings(
   role: ProbeRole,
   probe: Probe,
-  firstAt: number,
+  first: KnownSample,
   target: TargetSettings,
 ): Promise<string[]> {
-  if (role === 'service_probe' && !target.expects_failover) return [];
   const { ms, advice } = limitFor(role, target);
-  const spacing = await spacingMs(probe, firstAt, ms);
+  const spacing = await spacingMs(probe, first, ms);
   return spacing > ms ? [`Its samples come ${seconds(spacing / 1000)} or more apart, ${advice}`] : [];
 }
 

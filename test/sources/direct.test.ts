@@ -22,24 +22,89 @@ let server: Loopback;
 beforeEach(async () => void (server = await serve()));
 afterEach(() => server.stop());
 
+const answering = (code: number, body = '', headers = {}) =>
+  void (server.handler = (_, response) => void response.writeHead(code, headers).end(body));
+const sampleOf = (settings: object) =>
+  sourcesOf({ service_probe: { type: 'http', url: server.url, timeout_seconds: 30, ...settings } }).service.read();
+
 test.each([
-  [200, undefined, ['up', 'through']],
-  [302, undefined, ['down', 'through']],
-  [302, [302, 401], ['up', 'denied']],
-  [200, 403, ['down', 'through']],
-  [403, undefined, ['down', 'denied']],
-  [503, 403, ['down', 'denied']],
-])('HTTP %s with expect_status %j is %j', async (code, expect_status, expected) => {
-  server.handler = (_, response) => void response.writeHead(code, { location: '/' }).end();
-  expect(await both({ type: 'http', url: server.url, expect_status })).toEqual(expected);
-  expect(server.requests).toHaveLength(2);
+  [200, {}, undefined],
+  [302, { expect_status: [302, 401] }, undefined],
+  [301, {}, 'answered HTTP 301, a redirect, which Smith does not follow'],
+  [304, {}, 'answered HTTP 304, which is not the expected status'],
+  [200, { expect_status: 403 }, 'answered HTTP 200, which is not the expected status'],
+  [503, {}, 'answered HTTP 503'],
+  [302, { expect_location: '/login' }, undefined],
+  [302, { expect_location: '/log*' }, undefined],
+  [302, { expect_location: 'https://sso.example/login?app=shop' }, undefined],
+  [302, { expect_location: '/log' }, 'answered HTTP 302, to another place than expect_location'],
+  [302, { expect_location: '/login?app=admin' }, 'answered HTTP 302, to another place than expect_location'],
+  [302, { expect_location: 'https://other.example/login' }, 'answered HTTP 302, to another place than expect_location'],
+  [200, { expect_location: '/login' }, 'answered HTTP 200, which is not the expected status'],
+])('HTTP %s with %j is up, or down with its cause', async (code, settings, why) => {
+  answering(code, '', { location: 'https://sso.example/login?app=shop&state=7' });
+  const sample = await sampleOf(settings);
+  expect([sample.status, sample.why]).toEqual([why ? 'down' : 'up', why]);
 });
 
-test('a refusal or a timeout is down and denied; an accepted connection is up and through', async () => {
+test.each([
+  ['{"status":"UP"}', { expect_json: { status: 'UP' } }, undefined],
+  ['\uFEFF{"a":[{"ok":true}],"b.c":3}', { expect_json: { '$.a[0].ok': true, 'a.0.ok': 'true', 'b.c': 3 } }, undefined],
+  ['{"status":"DOWN","db":{"status":"UP"}}', { expect_json: { status: 'UP' } }, /another value at "status"/],
+  ['{"status":["UP"]}', { expect_json: { status: 'UP' } }, /another value/],
+  ['{}', { expect_json: { error: null } }, /no "error"/],
+  ['{}', { expect_json: { 'constructor.name': 'Object' } }, /no "constructor.name"/],
+  ['<h1>UP</h1>', { expect_json: { status: 'UP' } }, /not JSON/],
+  ['All (3) are well', { expect_body: '(3) are well' }, undefined],
+  ['Back soon', { expect_body: 'well' }, /without the text of expect_body/],
+])('a 200 that says %s, with %j', async (body, settings, why) => {
+  answering(200, body);
+  expect(await sampleOf(settings)).toMatchObject(
+    why ? { status: 'down', why: expect.stringMatching(why) } : { status: 'up' },
+  );
+});
+
+test('the method, headers and body are sent as written, and keys and values as JSON', async () => {
+  await sampleOf({ method: 'put', body: ' a=1\n', headers: { Host: 'shop.example', 'X-Try': 2 } });
+  await sampleOf({ body: { id: 7 } });
+  expect(server.requests).toMatchObject([
+    { method: 'PUT', body: ' a=1\n', headers: { host: 'shop.example', 'x-try': '2' } },
+    { method: 'POST', body: '{"id":7}', headers: { 'content-type': 'application/json' } },
+  ]);
+});
+
+test.each([
+  [{ headers: { Authorization: 'Bearer x' } }, /headers_env/],
+  [{ headers: { 'Content-Length': 3 } }, /only Smith may set/],
+  [{ headers: { 'X-A': 'b\r\nX-C: d' } }, /one line/],
+  [{ method: 'HEAD', expect_body: 'ok' }, /no body/],
+  [{ expect_json: {} }, /at least one path/],
+  [{ expect_status: 200, expect_location: '/login' }, /needs a redirect/],
+])('%j is refused', (settings, fix) => expect(() => sampleOf(settings)).toThrow(fix));
+
+test('an answer slower than max_latency_ms is degraded, and a wrong one is still down', async () => {
+  let code = 200;
+  server.handler = (_, response) => void setTimeout(() => response.writeHead(code).end(), 30);
+  expect(await sampleOf({ max_latency_ms: 10 })).toMatchObject({
+    status: 'degraded',
+    why: expect.stringMatching(/max_latency_ms/),
+  });
+  expect(await sampleOf({ max_latency_ms: 30_000 })).toMatchObject({
+    status: 'up',
+    latencyMs: expect.toSatisfy((ms) => ms >= 25),
+  });
+  code = 500;
+  expect(await sampleOf({ max_latency_ms: 10 })).toMatchObject({ status: 'down' });
+});
+
+test('a refusal, a timeout or a failed handshake is down, with its cause', async () => {
   const closed = await freePort();
+  const down = (why: RegExp) => ({ status: 'down', why: expect.stringMatching(why) });
+  expect(await sampleOf({ url: server.url.replace('http', 'https') })).toMatchObject(down(/TLS handshake.*plain HTTP/));
+  expect(await sampleOf({ url: `http://127.0.0.1:${closed}` })).toMatchObject(down(/ECONNREFUSED/));
+  expect(await sampleOf({ proxy: `http://127.0.0.1:${closed}` })).toMatchObject(down(/has a proxy that/));
   server.handler = () => undefined;
-  expect(await both({ type: 'http', url: server.url, timeout_seconds: 0.05 })).toEqual(['down', 'denied']);
-  expect(await both({ type: 'http', url: `http://127.0.0.1:${closed}` })).toEqual(['down', 'denied']);
+  expect(await sampleOf({ timeout_seconds: 0.05 })).toMatchObject(down(/in time/));
   expect(await both({ type: 'tcp', host: '127.0.0.1', port: closed })).toEqual(['down', 'denied']);
   expect(await both({ type: 'tcp', host: '127.0.0.1', port: server.port })).toEqual(['up', 'through']);
 });
@@ -54,13 +119,12 @@ test("a fault on Smith's side is neither down nor denied", async () => {
   expect(await both({ type: 'http', url: server.url, ca_file: 'absent.pem' })).toEqual(['unknown', 'unknown']);
 });
 
-test('a check that Smith slept through is not an outage', async () => {
-  onTestFinished(() => void vi.useRealTimers());
-  server.handler = (_, response) => {
-    vi.setSystemTime(Date.now() + 60_000);
-    response.destroy();
-  };
-  expect(await both({ type: 'http', url: server.url })).toEqual(['unknown', 'unknown']);
+test('a check that Smith slept through is neither an outage nor a denial', async () => {
+  const now = performance.now.bind(performance);
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + 60_000 * server.requests.length);
+  onTestFinished(() => clock.mockRestore());
+  server.handler = () => undefined;
+  expect(await both({ type: 'http', url: server.url, timeout_seconds: 1 })).toEqual(['unknown', 'unknown']);
 });
 
 test('each check makes a connection of its own', async () => {

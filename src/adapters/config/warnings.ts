@@ -3,6 +3,7 @@
 import type { Target } from '../../domain/target.js';
 import { isUnset, namedVariables } from '../actions/program.js';
 import type { Root } from '../root/root.js';
+import { promqlMistakes } from '../sources/prometheus-advice.js';
 import { unexpandedPlaceholders } from './placeholders.js';
 import type { Flaw } from './problem.js';
 import { scheduleOutsideHours } from './schedule-hours.js';
@@ -25,4 +26,9 @@ const variablesNotSet: WarningRule = (target) =>
       fix: 'Set it wherever a worker runs, or remove it from env.',
     }));
 
-export const WARNING_RULES: WarningRule[] = [variablesNotSet, unexpandedPlaceholders, scheduleOutsideHours];
+export const WARNING_RULES: WarningRule[] = [
+  variablesNotSet,
+  unexpandedPlaceholders,
+  scheduleOutsideHours,
+  promqlMistakes,
+];

@@ -1,8 +1,9 @@
 // This module makes TCP connections. Node gives up on an address after 250 ms when a name has another, so that a slow
 // open port beside a closed one reads as closed. Here every address keeps its chance until the deadline.
 
+import { ADDRCONFIG } from 'node:dns';
 import { lookup } from 'node:dns/promises';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { failureFrom, NetworkFailure, timedOut, unresolved } from './failure.js';
@@ -10,7 +11,12 @@ import { failureFrom, NetworkFailure, timedOut, unresolved } from './failure.js'
 /** How long an address is tried alone before the next one joins it. */
 const HEAD_START_MS = 250;
 
-export const deadlineIn = (seconds: number): AbortSignal => AbortSignal.timeout(Math.ceil(seconds * 1000));
+export function deadlineIn(seconds: number): AbortSignal {
+  const deadline = AbortSignal.timeout(Math.ceil(seconds * 1000));
+  // All the requests of one read listen to it, and Node would print a warning at the eleventh.
+  setMaxListeners(0, deadline);
+  return deadline;
+}
 
 export function addressesOf(host: string, deadline: AbortSignal): Promise<string[]> {
   if (isIP(host)) return Promise.resolve([host]);
@@ -18,7 +24,7 @@ export function addressesOf(host: string, deadline: AbortSignal): Promise<string
     const giveUp = (): void => reject(unresolved());
     if (deadline.aborted) throw timedOut('silent');
     deadline.addEventListener('abort', giveUp);
-    void lookup(host, { all: true })
+    void lookup(host, { all: true, hints: ADDRCONFIG })
       .then((found) => resolve([...new Set(found.map(({ address }) => address))]), giveUp)
       .finally(() => deadline.removeEventListener('abort', giveUp));
   });

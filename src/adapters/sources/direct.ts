@@ -1,110 +1,108 @@
+// This module holds the checks that Smith makes of the service itself, as one of its users would: HTTP, TCP or a command.
+
 import * as z from 'zod';
-import { duration, integer, matching, oneOrMore } from '../config/fields.js';
+import { duration, integer, matching } from '../config/fields.js';
 import { resolveEndpoint } from '../http/endpoint.js';
-import { send } from '../http/request.js';
-import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
 import { NetworkFailure } from '../http/failure.js';
+import { loadClient, send } from '../http/request.js';
 import { deadlineIn, openSocket } from '../http/socket.js';
 import { commandFields, runCommand } from './command.js';
+import {
+  bodyMismatch,
+  checkHttp,
+  httpFields,
+  isRedirect,
+  locationMismatch,
+  requestOf,
+  type HttpSpec,
+} from './direct-http.js';
 import { probeKind, type KnownSample } from './kind.js';
 import { Unreadable } from './unreadable.js';
 
-const TIMEOUT_SECONDS = 2;
+export const TIMEOUT_SECONDS = 2;
 /** A check that overruns its timeout by this much was not running all that time. */
 const PAUSE_MS = 2000;
 
-const httpSchema = z
-  .strictObject({
-    type: z.literal('http'),
-    ...endpointFields,
-    expect_status: oneOrMore(integer({ min: 100, max: 599 })).optional(),
-  })
-  .superRefine(checkEndpointWithUrl);
-
-const tcpSchema = z.strictObject({
+export const tcpFields = {
   type: z.literal('tcp'),
   host: matching(/^([\w.-]+|[\da-fA-F]*:[\da-fA-F]*:[\w:.%]*)$/, 'a host name or an IP address, with no port'),
   port: integer({ min: 1, max: 65_535 }),
   timeout_seconds: duration().optional(),
-});
+};
 
-type HttpSpec = z.output<typeof httpSchema>;
+const max_latency_ms = integer({ min: 1, max: 86_400_000 }).optional();
 
-async function timed(spec: { timeout_seconds?: number }, isUp: () => Promise<boolean>): Promise<KnownSample> {
-  const sampledAt = Date.now();
-  const up = await isUp();
-  const latencyMs = Date.now() - sampledAt;
-  // A frozen worker wakes to an expired timeout, whatever the service answered meanwhile.
-  if (latencyMs > (spec.timeout_seconds ?? TIMEOUT_SECONDS) * 1000 + PAUSE_MS) {
+interface Limits {
+  timeout_seconds?: number;
+  max_latency_ms?: number;
+}
+
+/** A frozen process wakes to an expired timeout, whatever the service answered meanwhile. */
+export function requireAwake(tookMs: number, { timeout_seconds = TIMEOUT_SECONDS }: Limits): void {
+  if (tookMs > timeout_seconds * 1000 + PAUSE_MS)
     throw new Unreadable('could not be timed, because Smith itself was paused');
-  }
-  return { status: up ? 'up' : 'down', sampledAt, latencyMs };
 }
-
-async function statusOf(spec: HttpSpec, home: string, statusOnly: boolean): Promise<number> {
-  const endpoint = await resolveEndpoint(spec, home);
-  const { status } = await send(
-    endpoint,
-    { needsBody: () => !statusOnly },
-    deadlineIn(spec.timeout_seconds ?? TIMEOUT_SECONDS),
-  );
-  return status;
-}
-
-async function accepts({ host, port, timeout_seconds }: z.output<typeof tcpSchema>): Promise<true> {
-  (await openSocket(host, port, deadlineIn(timeout_seconds ?? TIMEOUT_SECONDS))).destroy();
-  return true;
-}
-
-const isExpected = (spec: HttpSpec, code: number): boolean => [spec.expect_status].flat().includes(code);
 
 /** To its users, a service that fails in any way is down. A fault on Smith's side says nothing about it. */
-function asDown(error: unknown): false {
-  if (error instanceof NetworkFailure) return false;
+function complaintOf(error: unknown): string {
+  if (error instanceof NetworkFailure) return error.message;
   throw error;
 }
 
-/** A request that never reached the control, for a bad name or certificate, does not show that the control denies. */
-function asDenied(error: unknown): true {
-  if (error instanceof NetworkFailure && error.how !== 'astray') return true;
-  throw error;
+/** `check` gives why the service is down, or nothing if it is not. */
+async function timed(limits: Limits, check: (seconds: number) => Promise<string | undefined>): Promise<KnownSample> {
+  const [sampledAt, startedAt] = [Date.now(), performance.now()];
+  const why = await check(limits.timeout_seconds ?? TIMEOUT_SECONDS).catch(complaintOf);
+  const latencyMs = Math.round(performance.now() - startedAt);
+  requireAwake(latencyMs, limits);
+  if (why) return { status: 'down', why, sampledAt, latencyMs };
+  if (latencyMs <= (limits.max_latency_ms ?? Infinity)) return { status: 'up', sampledAt, latencyMs };
+  return { status: 'degraded', why: `took ${latencyMs} ms, which is over max_latency_ms`, sampledAt, latencyMs };
+}
+
+function statusMismatch({ expect_status, expect_location }: HttpSpec, status: number): string | undefined {
+  const isUsual = expect_location ? isRedirect(status) : status >= 200 && status < 300;
+  if (expect_status?.includes(status) ?? isUsual) return undefined;
+  if (isRedirect(status)) return `answered HTTP ${status}, a redirect, which Smith does not follow`;
+  return `answered HTTP ${status}${status < 400 ? ', which is not the expected status' : ''}`;
 }
 
 export const httpCheck = probeKind({
-  schema: httpSchema,
-  read(spec, { home }) {
-    const isRight = (code: number): boolean =>
-      spec.expect_status ? isExpected(spec, code) : code >= 200 && code < 300;
-    return timed(spec, () => statusOf(spec, home, false).then(isRight, asDown));
+  schema: z.strictObject({ ...httpFields, max_latency_ms }).superRefine(checkHttp),
+  async read(spec, { home }) {
+    // Smith's own work is no part of the service's latency.
+    const [endpoint] = await Promise.all([resolveEndpoint(spec, home), loadClient()]);
+    return timed(spec, async (seconds) => {
+      const reply = await send(endpoint, requestOf(spec), deadlineIn(seconds));
+      return (
+        statusMismatch(spec, reply.status) ?? locationMismatch(spec, reply, endpoint.url) ?? bodyMismatch(spec, reply)
+      );
+    });
   },
-});
-
-export const httpDenial = probeKind({
-  schema: httpSchema,
-  read(spec, { home }) {
-    const isDenial = (code: number): boolean => code >= 400 || isExpected(spec, code);
-    return timed(spec, () => statusOf(spec, home, true).then(isDenial, asDenied));
+  async warnings(spec, { home }) {
+    const deadline = deadlineIn(spec.timeout_seconds ?? TIMEOUT_SECONDS);
+    const { headers } = await send(await resolveEndpoint(spec, home), requestOf(spec), deadline);
+    return headers.age === undefined
+      ? []
+      : ['Its answer came from a cache, which can stay up while the service is down. Check a path that is not cached.'];
   },
 });
 
 export const tcpCheck = probeKind({
-  schema: tcpSchema,
-  read: (spec) => timed(spec, () => accepts(spec).catch(asDown)),
-});
-
-export const tcpDenial = probeKind({
-  schema: tcpSchema,
-  read: (spec) => timed(spec, () => accepts(spec).then(() => false, asDenied)),
+  schema: z.strictObject({ ...tcpFields, max_latency_ms }),
+  read: (spec) =>
+    timed(spec, async (seconds) => void (await openSocket(spec.host, spec.port, deadlineIn(seconds))).destroy()),
 });
 
 export const commandCheck = probeKind({
-  schema: z.strictObject({ type: z.literal('command'), ...commandFields }),
+  schema: z.strictObject({ type: z.literal('command'), ...commandFields, max_latency_ms }),
   read: (spec, { home }) =>
-    timed(spec, async () => {
-      const { exit } = await runCommand(spec, home, TIMEOUT_SECONDS);
+    timed(spec, async (seconds) => {
+      const { exit } = await runCommand(spec, home, seconds);
       // These two are how a script says that it could not run a program.
       if (exit === 126 || exit === 127)
         throw new Unreadable(`has a script that could not run a program (exit ${exit})`);
-      return exit === 0;
+      if (exit === 'timeout') return 'did not answer in time';
+      return exit === 0 ? undefined : `has a program that ${exit === 'signal' ? 'was killed' : `exited ${exit}`}`;
     }),
 });

@@ -3,7 +3,8 @@
 import type { Target } from '../../domain/target.js';
 import type { Sources } from './contract.js';
 import { openAlertSource } from './open-alert-source.js';
-import { openDenialCheck, openMonitoringProbe, openServiceProbe } from './open-probe.js';
+import { openDenialCheck } from './open-denial-check.js';
+import { openMonitoringProbe, openServiceProbe } from './open-probe.js';
 
 export function openSources(target: Target, home: string): Sources {
   const context = { target, home };

@@ -1,5 +1,5 @@
 import type * as z from 'zod';
-import type { Sample, SeenAlert } from '../../domain/readings.js';
+import type { Reference, Sample, SeenAlert } from '../../domain/readings.js';
 import type { SourceSpec, Target } from '../../domain/target.js';
 import { Unreadable } from './unreadable.js';
 
@@ -16,9 +16,16 @@ export type KnownSample = Exclude<Sample, { status: 'unknown' }>;
 
 export type KindSchema<Spec = SourceSpec> = z.ZodType<Spec> & { shape: { type: z.ZodLiteral<string> } };
 
+export type ProbeRole = 'probe' | 'service_probe';
+
 export interface ProbeKind<Spec = SourceSpec> {
   schema: KindSchema<Spec>;
-  read(spec: Spec, context: Context): Promise<KnownSample>;
+  /** Without it, the target's own poll interval, which suits a source with a rate limit or a cost. */
+  fastestPollSeconds?: number;
+  read(spec: Spec, context: Context, baseline?: Reference): Promise<KnownSample>;
+  caveats?(spec: Spec, target: Target, role: ProbeRole): string[];
+  /** For `smith doctor`: why this probe, though it can be read, may not show what it should. */
+  warnings?(spec: Spec, context: Context): Promise<string[]>;
 }
 
 export interface AlertKind<Spec = SourceSpec> {

@@ -1,6 +1,9 @@
 import { alertmanager } from './alertmanager.js';
 import { datadogAlerts, datadogProbe, datadogServiceProbe } from './datadog.js';
-import { commandCheck, httpCheck, httpDenial, tcpCheck, tcpDenial } from './direct.js';
+import { httpDenial } from './denial-http.js';
+import { commandDenial, tcpDenial } from './denial-kinds.js';
+import type { DenialKind } from './denial.js';
+import { commandCheck, httpCheck, tcpCheck } from './direct.js';
 import type { AlertKind, ProbeKind } from './kind.js';
 import { elasticsearch, opensearch } from './opensearch.js';
 import { pagerduty } from './pagerduty.js';
@@ -11,7 +14,7 @@ import { splunk } from './splunk.js';
 
 export const MONITORING_PROBES: ProbeKind[] = [prometheus, datadogProbe];
 export const SERVICE_PROBES: ProbeKind[] = [prometheus, datadogServiceProbe, httpCheck, tcpCheck, commandCheck];
-export const DENIAL_CHECKS: ProbeKind[] = [httpDenial, tcpDenial];
+export const DENIAL_CHECKS: DenialKind[] = [httpDenial, tcpDenial, commandDenial];
 
 export const ALERT_SOURCES: AlertKind[] = [
   snapshotAlerts,

@@ -1,87 +1,112 @@
-import * as z from 'zod';
-import { text } from '../config/fields.js';
-import { openApi, type Api } from '../http/api.js';
-import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
+// This module is the Prometheus probe. Its expression says what is healthy (`query`) or what is not (`down_when`), and
+// either way a result is `up` only where its grounds could have shown otherwise.
+
+import type { Reference } from '../../domain/readings.js';
+import { openApi } from '../http/api.js';
+import { skewFrom } from '../http/skew.js';
 import { probeKind, type KnownSample } from './kind.js';
-import { partialResult } from './paging.js';
-import { selectorsIn } from './promql.js';
+import { prometheusCaveats, prometheusWarnings } from './prometheus-advice.js';
+import { ask, type Result } from './prometheus-api.js';
+import {
+  blindness,
+  type Grounds,
+  hasFewer,
+  IDLE,
+  idleIn,
+  inputCounts,
+  readGrounds,
+  referenceOf,
+} from './prometheus-grounds.js';
+import { expressionOf, prometheusSchema, type PrometheusSpec } from './prometheus-spec.js';
+import { partsOf } from './promql-parts.js';
 import { Unreadable } from './unreadable.js';
 
-const schema = z
-  .strictObject({ type: z.literal('prometheus'), ...endpointFields, query: text(), freshness_query: text().optional() })
-  .superRefine(checkEndpointWithUrl)
-  .refine((spec) => spec.freshness_query !== undefined || selectorsIn(spec.query).length > 0, {
-    path: ['query'],
-    error: "does not show when its samples were scraped. Add a freshness_query, such as timestamp(up{job='proxy'})",
-  });
+type Shown = KnownSample['status'] | 'absent';
 
-const point = z.tuple([z.number(), z.string()]);
-const replyShape = z.object({
-  status: z.literal('success'),
-  warnings: z.array(z.string()).default([]),
-  data: z.discriminatedUnion('resultType', [
-    z.object({ resultType: z.literal('vector'), result: z.array(z.object({ value: point })) }),
-    z.object({ resultType: z.literal('scalar'), result: point }),
-    z.object({ resultType: z.literal(['matrix', 'string']) }),
-  ]),
-});
+const missing = (detail: string): Unreadable => new Unreadable(detail, 'missing');
+const ABSENT_FIX = 'if that means down, set when_absent: down';
 
-interface Result {
-  values: number[];
-  /** The query's own time, in epoch seconds. It says nothing of the samples' age. */
-  askedAt: number | undefined;
-}
-
-async function ask(api: Api, query: string, time?: number): Promise<Result> {
-  const parameters = Object.entries(time === undefined ? { query } : { query, time: String(time) });
-  const { data, warnings } = await api.json('/api/v1/query', replyShape, { query: parameters });
-  // Remarks on a query's style start with "PromQL". Any other warning is of a store that did not answer.
-  if (warnings.some((warning) => !warning.startsWith('PromQL '))) throw partialResult();
-  if (!('result' in data)) throw new Unreadable('needs a query that gives one number a series, with no [range]');
-  const points = data.resultType === 'scalar' ? [data.result] : data.result.map((series) => series.value);
-  return { values: points.map(([, value]) => Number(value)), askedAt: points[0]?.[0] };
-}
-
-function statusOf({ values }: Result): KnownSample['status'] {
-  if (values.length === 0) throw new Unreadable('has no series for the query', 'missing');
-  if (values.some(Number.isNaN)) throw new Unreadable('gave a value that is not a number', 'missing');
+function shownBy({ series }: Result, spec: PrometheusSpec): Shown {
+  const values = series.map(({ value }) => value);
+  if (values.length === 0) return spec.down_when ? 'up' : 'absent';
+  if (spec.down_when && !values.every(Number.isNaN)) return 'down';
+  if (values.some(Number.isNaN)) throw missing('gave a value that is not a number');
   if (values.some((value) => value < 0 || value > 1)) {
-    throw new Unreadable('gave a value outside 0 to 1; end the query with a test such as "> bool 0"');
+    throw new Unreadable(
+      'gave a value outside 0 to 1; end the query with what is healthy, such as ">= bool 99", or use down_when',
+    );
   }
   if (values.every((value) => value === 1)) return 'up';
   return values.every((value) => value === 0) ? 'down' : 'degraded';
 }
 
-async function scrapeTimes(
-  api: Api,
-  spec: z.output<typeof schema>,
-  time: number | undefined,
-): Promise<{ oldest: number; newest: number }> {
-  const queries = spec.freshness_query
-    ? [spec.freshness_query]
-    : selectorsIn(spec.query).map((selector) => `timestamp(${selector})`);
-  const results = await Promise.all(queries.map((query) => ask(api, query, time)));
-  const times = results
-    .flatMap((result) => result.values.map((seconds) => Math.round(seconds * 1000)))
-    .sort((a, b) => a - b);
-  if (times.length > 0 && times.every(Number.isFinite)) return { oldest: times[0] ?? 0, newest: times.at(-1) ?? 0 };
-  throw new Unreadable('has no scrape time for the query; check or set freshness_query', 'missing');
+interface Reading {
+  shown: Shown;
+  series: number;
+  grounds: Grounds;
+  startedAt: number;
+}
+
+function sampleOf(
+  { shown, series, grounds, startedAt }: Reading,
+  spec: PrometheusSpec,
+  baseline?: Reference,
+): KnownSample {
+  const counts = referenceOf(grounds, spec.down_when ? 0 : series);
+  const compared = grounds.operands.filter(({ isDivisor }) => !isDivisor);
+  const [oldest, newest] = [grounds.scrapeTimes[0], grounds.scrapeTimes.at(-1)];
+  const isGone = grounds.inputs.length > 0 && grounds.inputs.every(({ count }) => count === 0);
+  const isShort = hasFewer(counts, baseline);
+  const bad = (status: 'down' | 'degraded', why: string, sampledAt: number | undefined): KnownSample =>
+    // A series that has gone has no scrape, so its absence is dated when it was seen.
+    ({ status, why, sampledAt: isShort || sampledAt === undefined ? startedAt : sampledAt, latencyMs: null });
+
+  if (shown === 'down' || shown === 'degraded') {
+    if (!spec.down_when && idleIn(compared) > Number(baseline?.idle_compared ?? 0)) throw missing(IDLE);
+    if (spec.down_when) return bad(shown, 'met its down_when', newest);
+    // `down` speaks for every series, whereas one new scrape is enough to make a set `degraded`.
+    return shown === 'down' ? bad(shown, 'gave 0', oldest) : bad(shown, 'gave less than 1', newest);
+  }
+  if (spec.when_absent === 'down') {
+    if (isGone && (isShort || oldest === undefined)) return bad('down', 'has no series', undefined);
+    // VictoriaMetrics leaves NaN out, so an empty result may be that of no traffic.
+    const isLost = hasFewer(inputCounts(grounds), baseline) || !blindness(grounds, baseline);
+    if (shown === 'absent' && isLost) return bad('down', 'has no series', undefined);
+    if (shown === 'up' && isShort) return bad('degraded', 'has fewer series than at baseline', undefined);
+  }
+  const blind = blindness(grounds, baseline);
+  if (shown === 'absent') throw missing(blind ?? `has no series for the query; ${ABSENT_FIX}`);
+  if (isShort) throw missing(`has fewer series than at baseline; ${ABSENT_FIX}`);
+  if (oldest === undefined)
+    throw missing('has no scrape time for the query; check its selectors, or set freshness_query');
+  if (blind) throw missing(blind);
+  const reference = { ...counts, idle: idleIn(grounds.operands), idle_compared: idleIn(compared) };
+  return { status: 'up', sampledAt: oldest, latencyMs: null, reference };
 }
 
 export const prometheus = probeKind({
-  schema,
-  async read(spec, { home }) {
+  schema: prometheusSchema,
+  fastestPollSeconds: 0.5,
+  caveats: prometheusCaveats,
+  warnings: prometheusWarnings,
+  async read(spec, { home }, baseline) {
+    const expression = expressionOf(spec);
+    const parts = partsOf(expression);
     const api = await openApi(spec, home);
-    const first = await ask(api, spec.query);
-    let status = statusOf(first);
+    const startedAt = Date.now();
+    let result = await ask(api, expression);
+    const { askedAt } = result;
+    // The query's own time is Prometheus's, whereas the Date header may be that of a proxy before it.
+    const trip = { sentAt: startedAt, receivedAt: Date.now() };
+    const skewMs = askedAt === undefined ? api.skewMs() : skewFrom(askedAt * 1000, trip, 1000);
     // A scrape is dated at its start and stored at its end. If one lands between these requests, its time must not
     // be put on the status before it, so the status is read on both sides of the time.
     for (let attempt = 0; attempt < 3; attempt++) {
-      const { oldest, newest } = await scrapeTimes(api, spec, first.askedAt);
-      const again = statusOf(await ask(api, spec.query, first.askedAt));
-      // `up` and `down` speak for every series, whereas one new scrape is enough to make a set `degraded`.
-      if (again === status) return { status, sampledAt: status === 'degraded' ? newest : oldest, latencyMs: null };
-      status = again;
+      const [shown, series] = [shownBy(result, spec), result.series.length];
+      const grounds = await readGrounds(api, parts, spec.freshness_query, askedAt);
+      result = await ask(api, expression, askedAt);
+      if (shownBy(result, spec) !== shown || result.series.length !== series) continue;
+      return { ...sampleOf({ shown, series, grounds, startedAt }, spec, baseline), ...(skewMs && { skewMs }) };
     }
     throw new Unreadable('gave different answers for the same moment');
   },

@@ -1,3 +1,5 @@
+// This module reads one named probe from a snapshot.
+
 import { isFields } from '../../domain/json.js';
 import type { Context, KnownSample } from './kind.js';
 import { field, requireFields, word } from './snapshot-json.js';
@@ -26,7 +28,7 @@ function latencyFrom(value: unknown): number | null {
 }
 
 export async function readSnapshotProbe(name: string, context: Context): Promise<KnownSample> {
-  const { document, modifiedAt } = await readSnapshot(context);
+  const { document, modifiedAt, skewMs } = await readSnapshot(context);
   const snapshot = requireFields(document, 'a snapshot');
   const found = entryNamed(field(snapshot, 'probes'), name);
   if (found === undefined || found === null) throw new Unreadable('has no probe of this name', 'missing');
@@ -39,5 +41,5 @@ export async function readSnapshotProbe(name: string, context: Context): Promise
     modifiedAt;
   // The time of reading would make a monitor that has stopped look alive.
   if (sampledAt === null) throw new Unreadable('gave a sample with no time; add checked_at or generated_at');
-  return { status, sampledAt, latencyMs: latencyFrom(field(entry, 'latency_ms')) };
+  return { status, sampledAt, latencyMs: latencyFrom(field(entry, 'latency_ms')), ...(skewMs && { skewMs }) };
 }

@@ -1,3 +1,5 @@
+// This module fetches a target's snapshot from a file, an address or a command.
+
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
@@ -22,6 +24,7 @@ export const SNAPSHOT_SCHEMAS = [
 export interface Snapshot {
   document: unknown;
   modifiedAt: number | null;
+  skewMs?: number;
 }
 
 async function fromFile(path: string): Promise<Snapshot> {
@@ -50,8 +53,10 @@ export async function readSnapshot({ target, home }: Context): Promise<Snapshot>
     case 'command':
       return snapshotFromCommand(spec, home);
     case 'http': {
-      const { body, headers } = await (await openApi(spec, home)).fetch('');
-      return { document: parseSnapshotJson(body), modifiedAt: Date.parse(headers['last-modified'] ?? '') || null };
+      const api = await openApi(spec, home);
+      const { body, headers } = await api.fetch('');
+      const modifiedAt = Date.parse(headers['last-modified'] ?? '') || null;
+      return { document: parseSnapshotJson(body), modifiedAt, skewMs: api.skewMs() };
     }
     default:
       throw new Unreadable('needs a snapshot_source');

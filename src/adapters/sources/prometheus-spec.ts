@@ -1,0 +1,37 @@
+// This module holds the keys of a Prometheus probe.
+
+import * as z from 'zod';
+import { choice, text } from '../config/fields.js';
+import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
+import { selectorsIn, syntaxErrorIn } from './promql.js';
+
+const fields = z.strictObject({
+  type: z.literal('prometheus'),
+  ...endpointFields,
+  query: text().optional(),
+  down_when: text().optional(),
+  when_absent: choice(['unknown', 'down']).optional(),
+  freshness_query: text().optional(),
+  dialect: choice(['promql', 'metricsql']).optional(),
+});
+
+export type PrometheusSpec = z.output<typeof fields>;
+
+export const keyOf = (spec: PrometheusSpec): 'query' | 'down_when' => (spec.down_when ? 'down_when' : 'query');
+export const expressionOf = (spec: PrometheusSpec): string => spec[keyOf(spec)] ?? '';
+
+function checkExpression(spec: PrometheusSpec, context: z.RefinementCtx): void {
+  const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
+  const expression = expressionOf(spec);
+  if (spec.query && spec.down_when) return refuse('down_when', 'cannot be set beside query. Keep one of them');
+  if (!expression)
+    return refuse('query', "must be an expression that is 1 when healthy, or give an alert's as down_when");
+  // A syntax error is only warned of, since the server may know a syntax that Smith does not.
+  if (spec.freshness_query || selectorsIn(expression).length > 0 || syntaxErrorIn(expression)) return;
+  refuse(
+    keyOf(spec),
+    "does not show when its samples were scraped. Add a freshness_query, such as timestamp(up{job='proxy'})",
+  );
+}
+
+export const prometheusSchema = fields.superRefine(checkEndpointWithUrl).superRefine(checkExpression);
