@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { definitionHash } from '../src/adapters/config/definition.js';
 import { loadRegistry } from '../src/adapters/config/registry.js';
-import { sealed } from '../src/adapters/evidence/audit-log.js';
+import { sealed } from '../src/adapters/evidence/audit-rows.js';
 import { writeFinding } from '../src/adapters/evidence/findings.js';
 import { sha256 } from '../src/adapters/files/digest.js';
 import { fromRoot, type Root, rootAt } from '../src/adapters/root/root.js';
@@ -39,11 +39,11 @@ function fill(root: Root, targetCount: number): void {
   mkdirSync(root.runs, { recursive: true });
   writeFileSync(root.registry, syntheticRegistry(Array.from({ length: targetCount }, (_, index) => `proxy-${index}`)));
   const lines: string[] = [];
-  let head: string | null = null;
+  let heads: string[] = [];
   const audit = (event: AuditEvent): void => {
-    const { line, hash } = sealed(event, undefined, head);
+    const { line, hash } = sealed(event, undefined, heads);
     lines.push(line);
-    head = hash;
+    heads = [hash];
   };
   for (const [index, target] of loadRegistry(root).targets.entries()) {
     for (let week = 0; week < RUNS_PER_TARGET; week++) {

@@ -1,3 +1,5 @@
+// This module holds the auditor clone's activities, which check a run's record, its approval and the audit chain.
+
 import { keepConcern } from '../../adapters/clones/files.js';
 import { appendAudit, type AuditLog, readAudit } from '../../adapters/evidence/audit-log.js';
 import { trustedRecords } from '../../adapters/evidence/trust.js';
@@ -54,9 +56,11 @@ export function auditorActivities(root: Root, authorise: Authorise): Own {
     async examineRecord(run, path) {
       await authorise(['auditor'], run);
       const { records, damage, audit } = trustedRecords(root, run.target);
-      const record = records.find((file) => file.path === path)?.record;
-      const flaws = damage.filter((found) => found.path === path).map(({ problem }) => problem);
-      const isOfRun = record !== undefined && hasTimeline(record) && record.run_id === run.run_id;
+      // By the run's id, since a merge may have given the file another number.
+      const file = records.find(({ record }) => hasTimeline(record) && record.run_id === run.run_id);
+      const flaws = damage.filter((found) => found.path === (file?.path ?? path)).map(({ problem }) => problem);
+      const record = file?.record;
+      const isOfRun = record !== undefined && hasTimeline(record);
       if (!isOfRun && flaws.length === 0) flaws.push('The run has no record that the audit log vouches for.');
       return { doubts: isOfRun ? approvalDoubts(record, audit.lines) : [], gaps: [...flaws, ...chainGaps(audit)] };
     },

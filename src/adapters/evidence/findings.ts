@@ -52,11 +52,21 @@ export function writeFinding(root: Root, finding: Finding): string {
   return fromRoot(root, file);
 }
 
-function fieldsOf(file: string): Record<string, unknown> | undefined {
+export const isFindingName = (name: string): boolean => /^[\d-]{10}-smith-.*\.md$/.test(name);
+
+/** Undefined unless it is valid YAML. */
+export function frontMatterOf(text: string): Record<string, unknown> | undefined {
   try {
-    const text = decodeText(readFileSync(file), { fatal: false });
     const yaml = /^\s*--- *\r?\n(.*?)\r?\n--- *$/ms.exec(text)?.[1] ?? '';
     return (parse(yaml, { schema: 'failsafe', logLevel: 'error' }) as Record<string, unknown> | null) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function fieldsOf(file: string): Record<string, unknown> | undefined {
+  try {
+    return frontMatterOf(decodeText(readFileSync(file), { fatal: false }));
   } catch {
     return undefined;
   }
@@ -67,7 +77,7 @@ export function readFindings(root: Root): { findings: FiledFinding[]; damage: Da
   const folder = fromRoot(root, root.findings);
   const findings: FiledFinding[] = [];
   const damage: Damage[] = [];
-  for (const name of listFolder(root.findings).filter((file) => /^[\d-]{10}-smith-.*\.md$/.test(file))) {
+  for (const name of listFolder(root.findings).filter(isFindingName)) {
     const path = `${folder}/${name}`;
     const fields = fieldsOf(join(root.findings, name));
     const field = (key: string): string => (typeof fields?.[key] === 'string' ? fields[key].trim() : '');

@@ -1,3 +1,5 @@
+// This module stores each run's record as a file of its own, and reads the files back. None is ever overwritten.
+
 import { mkdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Damage } from '../../domain/audit.js';
@@ -7,6 +9,7 @@ import { hasTimeline, type RunRecord, type StoredRecord } from '../../domain/rec
 import { asWritten, parseJson, sha256 } from '../files/digest.js';
 import { createFile, listFolder } from '../files/files.js';
 import { fromRoot, type Root } from '../root/root.js';
+import { hashesOfRecord, laidOut, type RecordHashes } from './record-hash.js';
 import { recordFrom } from './record-shape.js';
 
 const NAME = /^\d{4}-\d\d-\d\d-([^.]+)(?:\.\d+)?\.json$/;
@@ -18,6 +21,7 @@ export interface RecordFile<Kind extends StoredRecord = StoredRecord> {
   /** From the root. */
   path: string;
   record: Kind;
+  /** Of the file's text as it is now. */
   sha256: string;
 }
 
@@ -72,21 +76,31 @@ export function readRecords(root: Root, { target }: { target?: string } = {}): R
 const isOfRun = (found: RecordFile | Damage, runId: string): found is RecordFile<RunRecord> =>
   'record' in found && hasTimeline(found.record) && found.record.run_id === runId;
 
-/** Stores a run's one record. If the run already has one, that is returned and stays as it is. */
-export function writeRecord(root: Root, record: RunRecord): RecordFile<RunRecord> {
-  mkdirSync(root.runs, { recursive: true });
-  const earlier = readRecords(root, { target: record.target }).records.find((file) => isOfRun(file, record.run_id));
-  if (earlier) return earlier;
+/** The hashes are those for its audit line. */
+export type WrittenRecord = RecordFile<RunRecord> & Partial<RecordHashes>;
 
-  const text = `${JSON.stringify(record, null, 2)}\n`;
-  const stem = `${dayOf(record.timestamp)}-${record.target}`;
+/** The files that a day's records of one target take, in order. */
+export const numbered = (stem: string, serial: number): string =>
+  serial === 1 ? `${stem}.json` : `${stem}.${serial}.json`;
+
+/** Stores a run's one record. If the run already has one, that is returned and stays as it is. */
+export function writeRecord(root: Root, record: RunRecord): WrittenRecord {
+  mkdirSync(root.runs, { recursive: true });
+  const asStored = (found: RecordFile<RunRecord>): WrittenRecord => ({
+    ...found,
+    ...hashesOfRecord(readFileSync(join(root.dir, found.path), 'utf8')),
+  });
+  const earlier = readRecords(root, { target: record.target }).records.find((file) => isOfRun(file, record.run_id));
+  if (earlier) return asStored(earlier);
+
+  const text = laidOut(record);
   // Rivals try the same names in the same order, so the loser of a race finds the winner's file.
   for (let serial = 1; ; serial++) {
-    const file = join(root.runs, serial === 1 ? `${stem}.json` : `${stem}.${serial}.json`);
+    const file = join(root.runs, numbered(`${dayOf(record.timestamp)}-${record.target}`, serial));
     const path = fromRoot(root, file);
     const free = statSync(file, { throwIfNoEntry: false }) === undefined;
-    if (free && createFile(file, text)) return { path, record, sha256: sha256(text) };
+    if (free && createFile(file, text)) return { path, record, sha256: sha256(text), ...hashesOfRecord(text) };
     const taken = readFile(file, path);
-    if (isOfRun(taken, record.run_id)) return taken;
+    if (isOfRun(taken, record.run_id)) return asStored(taken);
   }
 }

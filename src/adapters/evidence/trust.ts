@@ -1,10 +1,16 @@
+// This module decides which records count as evidence: those that an audit line vouches for and whose verdict follows
+// from their timeline. A line finds its record by hash, since a merge may have given the file another number.
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AuditLine, Damage } from '../../domain/audit.js';
+import { groupBy } from '../../domain/group.js';
 import { checkRecord } from '../../domain/verdict/consistency.js';
+import { readText } from '../files/files.js';
 import type { Root } from '../root/root.js';
 import { currentRun } from '../run/current.js';
 import { type AuditLog, readAudit } from './audit-log.js';
+import { hashesOfRecord, isRecordLine, stemOf, vouchesFor } from './record-hash.js';
 import { readRecords, type RecordFile, type Records } from './records.js';
 
 export interface Evidence extends Records {
@@ -15,15 +21,34 @@ export interface Evidence extends Records {
   inFlight: string | undefined;
 }
 
-/** The audit lines of records, by path. A path has two if its file was deleted and a later run took the name. */
-function vouchersOf(lines: AuditLine[], target: string | undefined): Map<string, AuditLine[]> {
-  const vouchers = new Map<string, AuditLine[]>();
-  for (const line of lines) {
-    if (line.event !== 'record' || typeof line.path !== 'string' || (target && line.target !== target)) continue;
-    vouchers.set(line.path, [...(vouchers.get(line.path) ?? []), line]);
-  }
-  return vouchers;
+type Voucher = AuditLine & { path: string };
+
+/** One line for each record, though a run that ended during a checkout may have left one on each branch. */
+function vouchersIn(lines: AuditLine[], target: string | undefined): Voucher[] {
+  const all = lines.filter(isRecordLine).filter((line) => !target || line.target === target);
+  return [...new Map(all.map((line) => [line.sha256, line])).values()];
 }
+
+/** Gives each line one file at most, so a copy of a record has none. */
+function pair(root: Root, files: RecordFile[], vouchers: Voucher[]): Map<RecordFile, Voucher> {
+  const unpaired = groupBy(vouchers, ({ path }) => stemOf(path));
+  const pairs = new Map<RecordFile, Voucher>();
+  const pairBy = (fits: (file: RecordFile) => (line: Voucher) => boolean): void => {
+    for (const file of files) {
+      const lines = pairs.has(file) ? [] : (unpaired.get(stemOf(file.path)) ?? []);
+      const index = lines.length === 0 ? -1 : lines.findIndex(fits(file));
+      if (index >= 0) pairs.set(file, lines.splice(index, 1)[0] as Voucher);
+    }
+  };
+  pairBy((file) => (line) => line.path === file.path && line.sha256 === file.sha256);
+  pairBy((file) => {
+    const hashes = hashesOfRecord(readText(join(root.dir, file.path)) ?? '');
+    return (line) => vouchesFor(line, hashes);
+  });
+  return pairs;
+}
+
+const FIND = '"smith merge" looks for it in git.';
 
 const claimsToBeSmiths = ({ record }: RecordFile): boolean => 'run_id' in record || 'timeline' in record;
 
@@ -37,32 +62,42 @@ export function trustedRecords(root: Root, target?: string): Evidence {
   const inFlight = currentRun(root)?.run_id;
   const audit = readAudit(root);
 
-  const vouchers = vouchersOf(audit.lines, target);
+  // A plain `git stash` takes a run's lines and leaves its record, which they still vouch for.
+  const everywhere = [...audit.elsewhere.flatMap(({ lines }) => lines), ...audit.lines];
+  const pairs = pair(root, stored.records, vouchersIn(everywhere, target));
+  const paired = new Set(pairs.values());
+  const unpaired = new Set(vouchersIn(audit.lines, target).filter((line) => !paired.has(line)));
   const damage: Damage[] = [...audit.damage, ...stored.damage];
   const records: RecordFile[] = [];
   const unchained: string[] = [];
   for (const file of stored.records) {
-    const { path, record, sha256 } = file;
-    const lines = vouchers.get(path) ?? [];
-    const matching = lines.filter((line) => line.sha256 === sha256).length;
-    if (lines.length === 0 && 'run_id' in record && record.run_id === inFlight) continue;
-
+    const { path, record } = file;
+    const runId = 'run_id' in record ? record.run_id : undefined;
     const problems = checkRecord(record);
-    if (lines.length > 0 && matching === 0) problems.unshift('The record was edited: it does not match its hash.');
-    if (lines.length === 0 && claimsToBeSmiths(file)) problems.unshift('No audit line vouches for this record.');
+    if (!pairs.has(file)) {
+      const lines = [...unpaired];
+      const own = lines.find((line) => line.run_id === runId) ?? lines.find((line) => line.path === path);
+      if (!own && runId !== undefined && runId === inFlight) continue;
+      if (own) unpaired.delete(own);
+      if (own) problems.unshift('The record was edited: it does not match its hash.');
+      else if (claimsToBeSmiths(file)) problems.unshift('No audit line vouches for this record.');
+    }
     if (problems.length > 0) {
       damage.push({ path, problem: problems.join(' ') });
       continue;
     }
     records.push(file);
-    if (lines.length === 0) unchained.push(path);
-    if (matching < lines.length) damage.push({ path, problem: 'An earlier record of this name is missing.' });
+    if (!pairs.has(file)) unchained.push(path);
   }
 
-  const seen = new Set([...stored.records, ...stored.damage].map(({ path }) => path));
-  for (const path of vouchers.keys()) {
-    if (seen.has(path) || existsSync(join(root.dir, path))) continue;
-    damage.push({ path, problem: 'The record is missing: the audit log names it, but the file is gone.' });
+  const read = new Set(stored.records.map(({ path }) => path));
+  for (const { path } of unpaired) {
+    if (read.has(path))
+      damage.push({ path, problem: `Another record that was written under this name is missing. ${FIND}` });
+    // A file that is there and was not read is either damaged, and named already, or was written just now.
+    else if (!existsSync(join(root.dir, path))) {
+      damage.push({ path, problem: `The record is missing: the audit log names it, but the file is gone. ${FIND}` });
+    }
   }
   return { records, damage, unchained, audit, inFlight };
 }

@@ -1,3 +1,5 @@
+// This module reads and writes KILL_SWITCH, the file whose presence stops every run.
+
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { errorCode } from '../../domain/errors.js';
 import { iso, oneLine } from '../../domain/text.js';
@@ -8,6 +10,8 @@ export interface KillSwitch {
   engaged: boolean;
   reason: string | null;
   by: string | null;
+  /** The time that the file gives. */
+  since?: string;
 }
 
 /** Anything of that name counts, and so does being unable to look. */
@@ -27,6 +31,7 @@ export function readKillSwitch(root: Root): KillSwitch {
     engaged: true,
     reason: oneLine(field('reason') ?? text, 500) || null,
     by: oneLine(field('by') ?? '', 100) || null,
+    since: oneLine(field('time') ?? '', 40) || undefined,
   };
 }
 

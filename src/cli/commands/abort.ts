@@ -1,5 +1,5 @@
 import { engageKillSwitch, readKillSwitch } from '../../adapters/root/kill-switch.js';
-import { findRoot, type Root } from '../../adapters/root/root.js';
+import { findRoot, fromRoot, type Root } from '../../adapters/root/root.js';
 import type { Answer } from '../../domain/answers.js';
 import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
 import { type GlobalOptions, NO_ROOT, osUser } from '../context.js';
@@ -58,16 +58,19 @@ export default async function abort(options: AbortOptions): Promise<ExitCode> {
   }
   const [wasBroadcast] = await Promise.all([
     broadcast(root, undefined).catch(() => false),
-    import('../../run/kill.js').then(({ auditEngagement }) => auditEngagement(root)).catch(() => undefined),
+    import('../../adapters/evidence/kill-switch-trail.js')
+      .then(({ auditKillSwitch }) => auditKillSwitch(root))
+      .catch(() => undefined),
   ]);
   const told = wasBroadcast
     ? 'Every experiment and clone has been told.'
     : 'No engine was reached; workers and the failsafe read the file themselves.';
+  const commit = `Commit and push ${fromRoot(root, root.killSwitch)} with the audit log, so that it holds in every clone and in CI.`;
   printResult(
     options,
     { kill_switch: { engaged: true, reason: readKillSwitch(root).reason }, broadcast: wasBroadcast },
     () =>
-      `The kill switch is engaged. ${told}\n"smith status" shows the restore. To run again: smith resume --reason TEXT`,
+      `The kill switch is engaged. ${told}\n${commit}\n"smith status" shows the restore. To run again: smith resume --reason TEXT`,
   );
   return EXIT.ok;
 }

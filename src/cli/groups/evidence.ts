@@ -1,3 +1,5 @@
+// This module declares the commands that work on the evidence. None of them needs an engine.
+
 import type { Command } from 'commander';
 import { lazy } from '../lazy.js';
 
@@ -34,4 +36,18 @@ export function addEvidenceCommands(program: Command): void {
     .option('--head <hash>', 'also check that a head kept elsewhere, such as in Slack, is in the chain')
     .addHelpText('after', '\nExample:\n  smith verify --head 3f9a1c07b2e4')
     .action(lazy(() => import('../commands/verify.js')));
+
+  program
+    .command('merge')
+    .summary("resolve git's conflicts in the evidence, and lose none of it")
+    .description(
+      'Run it when a merge, rebase, cherry-pick or stash stops at the audit log, a record, a finding or KILL_SWITCH. It ' +
+        'keeps both sides, fetches from git whatever the log names and lacks, and stages the result. It never commits. ' +
+        'Exits 3 if damage is left, and 5 if a person has to choose.',
+    )
+    .option('--from <commit>', 'also take in the evidence of this branch, commit or stash')
+    .option('--reason <text>', 'join the chain over lines that are gone for good, and say why')
+    .option('--by <name>', 'who is merging (default: the OS user)')
+    .addHelpText('after', '\nExample:\n  git pull --no-rebase || { smith merge && git commit --no-edit; }')
+    .action(lazy(() => import('../commands/merge.js')));
 }
