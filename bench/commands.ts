@@ -1,3 +1,4 @@
+// This module measures how quickly commands start, and how soon `smith run` injects.
 import { spawnSync } from 'node:child_process';
 import { rmSync, statSync } from 'node:fs';
 import { packagePath } from '../src/adapters/files/package-path.js';

@@ -1,3 +1,4 @@
+// This module holds the benchmark's arithmetic, and the rows of the table that it prints.
 import { readFileSync } from 'node:fs';
 
 export interface Row {

@@ -1,3 +1,5 @@
+// This module makes up records and a registry in the real formats, so that tests and the benchmark can have thousands
+// without running them.
 import { findingId } from '../src/domain/evidence/finding.js';
 import type { ProbeStatus } from '../src/domain/readings.js';
 import type { RunRecord } from '../src/domain/record.js';

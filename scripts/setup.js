@@ -1,4 +1,5 @@
-// Plain JavaScript, because it runs before anything is installed.
+// This script installs and builds whatever is out of date, so that each npm script works in a fresh clone. It is plain
+// JavaScript, because it runs before anything is installed.
 import { execFileSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,3 +1,5 @@
+// This module measures a Temporal worker with none of Smith in it, so that Smith's figures can be read against the
+// floor.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
@@ -16,7 +18,6 @@ const WORKER = `
     .then((connection) => Worker.create({ connection, taskQueue: 'bare', workflowBundle: { codePath }, activities: { now: async () => Date.now() } }))
     .then((worker) => worker.run());`;
 
-/** A worker with none of Smith in it, on the same server. */
 export async function measureBareWorker(smith: Installation): Promise<{ signalMs: number; memoryMb: number }> {
   const bundle = join(smith.root.dir, 'bare.js');
   const { code } = await bundleWorkflowCode({

@@ -1,3 +1,4 @@
+// This module is the bare worker's one workflow.
 import { condition, defineSignal, proxyActivities, setHandler } from '@temporalio/workflow';
 
 const { now } = proxyActivities<{ now: () => Promise<number> }>({ startToCloseTimeout: '10s' });

@@ -1,3 +1,4 @@
+// This module keeps a lab running in a terminal until Ctrl-C, and says how to use it.
 import { once } from 'node:events';
 import { packagePath } from '../../src/adapters/files/package-path.js';
 import { SmithError } from '../../src/domain/errors.js';

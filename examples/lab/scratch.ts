@@ -1,9 +1,9 @@
+// This module copies an example's files into a lab's scratch root. An example's files are written with the customary
+// ports, so that they read and copy as they are. Each such port is swapped for a free one on the way into the scratch
+// root, so that a lab never collides with anything.
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort, LOOPBACK } from '../../src/adapters/system/ports.js';
-
-// An example's files are written with the customary ports, so that they read and copy as they are. Each such port is
-// swapped for a free one on the way into the scratch root, so that a lab never collides with anything.
 
 const LOOPBACK_ADDRESS = /127\.0\.0\.1:(\d+)/g;
 

@@ -1,3 +1,4 @@
+// This module is the activity with which a worker answers a command that has no copy of the root.
 import { answer, type Questions, type Topic } from '../run/questions.js';
 import type { WorkerContext } from './context.js';
 

@@ -1,3 +1,5 @@
+// This module joins a worker to the clones: it gives it their activities, and sends them its runs' events. No run ever
+// waits for it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { auditorActivities } from '../activities/clones/auditor.js';

@@ -1,3 +1,4 @@
+// This module is the log of `smith up`, `worker` and `failsafe`.
 import { safeMessage } from '../domain/errors.js';
 import { iso } from '../domain/text.js';
 

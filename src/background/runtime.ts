@@ -1,3 +1,4 @@
+// This module sets up Temporal's SDK for a worker, so that it logs no address and leaves signals to Smith.
 import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { log } from './log.js';
 

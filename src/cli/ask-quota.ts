@@ -1,3 +1,4 @@
+// This module sends a command's request to the quota workflow.
 import type { Root } from '../adapters/root/root.js';
 import { connect, requireWorker } from '../client.js';
 import type { Request } from '../domain/clones/quota-commands.js';

@@ -1,3 +1,4 @@
+// This module gets a command the answer to a question about the root, whether or not it has a copy of the root.
 import { findRoot } from '../adapters/root/root.js';
 import type { TurnedAway } from '../domain/run.js';
 import { oneLine } from '../domain/text.js';

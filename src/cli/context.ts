@@ -1,3 +1,4 @@
+// This module holds what every command starts from: the global flags, the root and the user.
 import { userInfo } from 'node:os';
 import { findRoot, type Root } from '../adapters/root/root.js';
 import { EXIT, SmithError } from '../domain/errors.js';

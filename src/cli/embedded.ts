@@ -1,3 +1,4 @@
+// This module starts a root's embedded engine, which is Temporal's development server and a worker.
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { tryLock } from '../adapters/files/lock.js';

@@ -1,3 +1,4 @@
+// This module joins a command's declaration to its code, which is loaded only when it is called.
 import type { Command } from 'commander';
 import type { ExitCode } from '../domain/errors.js';
 
@@ -6,7 +7,7 @@ interface CommandModule {
   default: (options: never, ...args: never[]) => ExitCode | Promise<ExitCode>;
 }
 
-/** An action that loads its command only when it is called, which keeps `abort` and `status` quick to start. */
+/** Loading only the command that is called keeps `abort` and `status` quick to start. */
 export function lazy(load: () => Promise<CommandModule>): (this: Command) => Promise<void> {
   return async function (this: Command): Promise<void> {
     const { default: run } = await load();

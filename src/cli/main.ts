@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+// This module is the `smith` program. Every error ends here, and only Smith's own words of it are shown.
 import { CommanderError } from 'commander';
 import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
 import { oneLine } from '../domain/text.js';

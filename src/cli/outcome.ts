@@ -1,3 +1,4 @@
+// This module prints how a run ended, so that `run`, `dry-run` and `watch` agree.
 import type { ExitCode } from '../domain/errors.js';
 import { exitCodeOf, type Outcome, type Preflight, resultOf } from '../domain/run.js';
 import type { GlobalOptions } from './context.js';

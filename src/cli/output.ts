@@ -1,3 +1,5 @@
+// This module keeps results on stdout and progress on stderr, so that a script can read the one while a person reads
+// the other.
 import type { GlobalOptions } from './context.js';
 
 /** Prints a command's result: exactly one JSON value with `--json`, else the text. */

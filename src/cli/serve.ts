@@ -1,3 +1,4 @@
+// This module holds what the commands that keep running share: an orderly stop, and metrics.
 import type { Root } from '../adapters/root/root.js';
 import { log } from '../background/log.js';
 import type { GlobalOptions } from './context.js';

@@ -1,3 +1,4 @@
+// This module defines the demo's two experiments, and the registry that holds them.
 import type { Verdict } from '../domain/record.js';
 import { SERVICE_SCRIPT } from './service/control.js';
 import { type NodeName, type Plan, SNAPSHOT_FILE, TARGET_OF, urlOf } from './service/plan.js';

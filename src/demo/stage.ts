@@ -1,3 +1,4 @@
+// This module sets up the scratch root in which the demo runs, and removes it afterwards.
 import { type ChildProcess, spawn, type StdioOptions } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';

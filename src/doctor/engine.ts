@@ -1,3 +1,4 @@
+// This module holds `doctor`'s checks of Temporal and its workers.
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import type { Root } from '../adapters/root/root.js';

@@ -1,4 +1,5 @@
-// Evidence is dated in UTC, so that it reads the same wherever it is opened.
+// This module prints the day and the minute of a timestamp. Evidence is dated in UTC, so that it reads the same
+// wherever it is opened.
 
 export const dayOf = (timestamp: string): string => new Date(timestamp).toISOString().slice(0, 10);
 

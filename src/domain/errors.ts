@@ -1,3 +1,5 @@
+// This module defines the exit codes, and which errors may be shown. Another program's message can hold a secret.
+
 export const EXIT = {
   ok: 0,
   broken: 1,

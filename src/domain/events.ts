@@ -1,3 +1,4 @@
+// This module defines the events that a run sends to the clones.
 import type { GateId } from './gate-id.js';
 import type { Verdict } from './record.js';
 import type { BlastRadius, Env } from './target.js';

@@ -1,3 +1,5 @@
+// This module groups a list by a key.
+
 /** `Map.groupBy`, which Node 20 lacks. */
 export function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
   const groups = new Map<string, T[]>();

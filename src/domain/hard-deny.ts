@@ -1,3 +1,6 @@
+// This module recognises a secrets manager by its name. Breaking one can lock out the very people who would mend it, so
+// none is ever a target.
+
 /** Names that mean a secrets manager wherever they stand, even inside a longer word or split by separators. */
 const NAMES = (
   'vault secret 1password onepassword password passwd openbao cyberark conjur doppler infisical bitwarden lastpass ' +

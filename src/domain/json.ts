@@ -1,3 +1,5 @@
+// This module names the type of outside data that has been parsed and not yet checked.
+
 /** A JSON object or YAML map whose values are not checked yet. */
 export type Fields = Record<string, unknown>;
 

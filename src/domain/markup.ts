@@ -1,3 +1,4 @@
+// This module escapes text for HTML, XML and Markdown, so that what users and sources wrote stays text.
 import { oneLine } from './text.js';
 
 const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;', "'": '&#39;' };

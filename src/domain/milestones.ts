@@ -1,3 +1,4 @@
+// This module turns a run's outcome into the last event that the clones get of it.
 import type { RunAnomaly, RunMilestone } from './events.js';
 import type { Outcome } from './run.js';
 import type { IssueKind } from './verdict/issues.js';

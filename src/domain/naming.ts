@@ -1,3 +1,6 @@
+// This module decides whether a text names a thing, so that an alert or a ticket for one target never counts for
+// another.
+
 /**
  * Whether text holds a name whole, in any letter case: `proxy-1` is not in `proxy-10`, `proxy-1-b`, `eu.proxy-1` or
  * `old_proxy-1`, but it is in `(proxy-1)`, `_proxy-1_` and `proxy-1.`

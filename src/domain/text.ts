@@ -1,3 +1,5 @@
+// This module holds the small pieces of wording that messages share.
+
 /** One line with no control or direction characters, so that text cannot repaint a terminal or fake a line. */
 export function oneLine(text: string, maxLength = Infinity): string {
   const line = text.replace(/[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069\s]+/gu, ' ').trim();

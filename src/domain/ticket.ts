@@ -1,3 +1,4 @@
+// This module recognises a Linear ticket's id, and finds the targets that a ticket names.
 import { mentions } from './naming.js';
 
 /** A Linear identifier such as SEC-123. A target's id is in lower case, so neither is taken for the other. */

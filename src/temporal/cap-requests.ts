@@ -1,3 +1,4 @@
+// This module lets `smith approve` and `smith decline` answer a request for a higher clone cap.
 import type { Client } from '@temporalio/client';
 import { parseCapAnswer } from '../domain/clones/quota-commands.js';
 import type { CapRequest, Reply } from '../domain/clones/quota-state.js';

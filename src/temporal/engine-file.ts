@@ -1,3 +1,4 @@
+// This module keeps the files by which commands find a root's embedded engine, and keep it running.
 import { join } from 'node:path';
 import { discardFile, listFolder, readOwnJson, replaceFile } from '../adapters/files/files.js';
 import { localFolder, type Root } from '../adapters/root/root.js';

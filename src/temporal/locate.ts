@@ -1,3 +1,4 @@
+// This module finds which Temporal server a command should use.
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';

@@ -1,3 +1,4 @@
+// This module makes the calls to the quota workflow, and starts it if it is not running.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {

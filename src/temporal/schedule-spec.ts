@@ -1,3 +1,4 @@
+// This module turns a target's `schedule` into a Temporal Schedule, and compares the two.
 import { isDeepStrictEqual } from 'node:util';
 import {
   type CalendarSpecDescription,

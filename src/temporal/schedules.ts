@@ -1,3 +1,4 @@
+// This module keeps Temporal's schedules in step with the registry, and pauses and resumes them.
 import {
   type Client,
   ScheduleAlreadyRunning,

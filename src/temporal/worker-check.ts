@@ -1,3 +1,4 @@
+// This module finds out whether a live worker serves the task queue, so that no run is left queued to inject later.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, WorkflowHandle } from '@temporalio/client';
 import { controlId } from '../domain/ids.js';

@@ -1,3 +1,4 @@
+// This module decodes the payloads that reach a workflow, and never throws.
 import { defaultPayloadConverter, type Payload, type PayloadConverter } from '@temporalio/workflow';
 
 /**

@@ -1,7 +1,7 @@
+// This module is the workflow with which a command that has no copy of the root asks a worker.
 import type { QuestionAnswer, Question } from '../activities/question.js';
 import { activities } from './policies.js';
 
-/** Lets an operator with no copy of the root ask a worker what the files say. */
 export function question(asked: Question): Promise<QuestionAnswer> {
   return activities('step').answer(asked);
 }

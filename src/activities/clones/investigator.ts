@@ -1,3 +1,4 @@
+// This module holds the investigator's activities, which gather a target's history and may propose a quarantine.
 import { effectiveQuarantine, fileProposal } from '../../adapters/clones/quarantine.js';
 import { appendAudit, readAudit } from '../../adapters/evidence/audit-log.js';
 import { readRecords } from '../../adapters/evidence/records.js';

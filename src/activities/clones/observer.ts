@@ -1,3 +1,4 @@
+// This module holds the observer's activities, which sample the targets beside the one under a fault.
 import { existsSync } from 'node:fs';
 import type { Root } from '../../adapters/root/root.js';
 import { currentRun } from '../../adapters/run/current.js';

@@ -1,3 +1,4 @@
+// This module holds the quota's activities. They look at the world and write down decisions, and decide nothing.
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { readSavedQuota, saveQuota } from '../../adapters/clones/files.js';
 import { type PinnedPolicy, readPolicy } from '../../adapters/clones/replication-policy.js';

@@ -1,3 +1,5 @@
+// This module keeps each clone to its role and scope, and holds the activities that all roles share. The rights come
+// from Temporal's record of the clone, so a clone cannot claim others.
 import { activityInfo, ApplicationFailure } from '@temporalio/activity';
 import type { Client } from '@temporalio/client';
 import { readSavedQuota } from '../../adapters/clones/files.js';
@@ -41,7 +43,7 @@ function isInScope(root: Root, scope: Scope, { target, run_id }: Subject): boole
   if (entry && kindOf(scope) !== 'workflow') return covers(scope, entry);
   const run = currentRun(root);
   if (run?.target === target && scope === runScope(run.run_id)) return true;
-  // A run that is over, or a target that has left the registry, is placed by its record.
+  // For a run that is over, or a target that has left the registry, the record says which scopes it is in.
   return readRecords(root, { target }).records.some(
     ({ record }) => hasTimeline(record) && record.run_id === run_id && covers(scope, record),
   );

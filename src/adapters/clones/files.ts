@@ -1,3 +1,4 @@
+// This module keeps the quota's state and the auditors' concerns in `.local/`, where they can be read with no engine.
 import { join } from 'node:path';
 import type { Concern } from '../../domain/clones/clone.js';
 import type { QuotaState } from '../../domain/clones/quota-state.js';

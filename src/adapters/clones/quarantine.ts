@@ -1,10 +1,10 @@
+// This module stores quarantines, and proposals for them. There is one file a target, outside `.local/`, so that
+// clearing the engine's data lifts no quarantine.
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { EXIT, SmithError } from '../../domain/errors.js';
 import { createFile, listFolder, readText, replaceFile } from '../files/files.js';
 import { fromRoot, type Root } from '../root/root.js';
-
-// One file a target. They are outside `.local/`, so that clearing the engine's data lifts no quarantine.
 
 export interface Quarantine {
   target: string;

@@ -1,3 +1,4 @@
+// This module reads and hashes the limits on clones, so that an edit under a running worker is noticed.
 import type { Policy } from '../../domain/clones/quota-state.js';
 import { loadSettings } from '../config/settings.js';
 import { sha256 } from '../files/digest.js';

@@ -1,3 +1,4 @@
+// This module gathers what `smith status` says of clones, from files alone.
 import type { CloneSummary, Concern } from '../../domain/clones/clone.js';
 import { type CapRequest, summaryOf } from '../../domain/clones/quota-state.js';
 import { errorCode } from '../../domain/errors.js';

@@ -1,10 +1,10 @@
+// This module tells whether any worker of a root is alive. Each worker keeps a file fresh. Temporal's own list of
+// pollers names a dead worker for minutes, and needs a server.
 import { rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { listFolder, readOwnJson, replaceFile } from '../files/files.js';
 import { localFolder, type Root } from '../root/root.js';
 import { identify, type ProcessId, stateOf } from '../system/processes.js';
-
-// Each worker keeps a file fresh. Temporal's own list of pollers names a dead worker for minutes, and needs a server.
 
 const REFRESH_MS = 3000;
 /** Only for a worker on another host or in another container, whose process cannot be looked at. */

@@ -1,3 +1,4 @@
+// This module parses a schedule's cron expression, and accepts only what a Temporal Schedule can follow.
 import { createRequire } from 'node:module';
 import type * as CronParser from 'cron-parser';
 

@@ -1,7 +1,7 @@
+// This module holds the schemas of single values, in the forms in which people type them. The YAML reader gives a
+// number only where it prints as it was typed, and `007` or `1.10` as text, so turning a number back into text loses
+// nothing. No message here quotes the value.
 import * as z from 'zod';
-
-// Builders for values as people type them. The YAML reader gives a number only where it prints as it was typed, and
-// `007` or `1.10` as text, so turning a number back into text loses nothing. No message here quotes the value.
 
 const NUMBER = /^\+?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)\s*([a-z]+)\s*/gy;

@@ -1,3 +1,4 @@
+// This module defines a problem in a YAML file, and how it is shown.
 import { oneLine } from '../../domain/text.js';
 
 /** Something wrong in a YAML file. It never quotes a value, which could be a secret, an address or a command line. */

@@ -1,3 +1,4 @@
+// This module turns parsed YAML into plain values that remember their lines, within limits that stop an alias bomb.
 import { type Alias, isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import { isFields } from '../../domain/json.js';
 import type { Flaw, Path } from './problem.js';

@@ -1,3 +1,4 @@
+// This module holds the small steps that reading and hashing evidence have in common.
 import { hash } from 'node:crypto';
 
 export const sha256 = (text: string): string => hash('sha256', text);

@@ -1,3 +1,4 @@
+// This module writes the files that a user names with `--out` or `--junit`.
 import { closeSync, lstatSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 

@@ -1,3 +1,4 @@
+// This module finds the files that are installed with Smith, such as its templates and its manual.
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';

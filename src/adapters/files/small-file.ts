@@ -1,3 +1,4 @@
+// This module reads a file that a source's settings name, within the size limit and without ever hanging.
 import { constants } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { errorCode } from '../../domain/errors.js';

@@ -1,3 +1,4 @@
+// This module reads a Linear ticket, and comments on it.
 import * as z from 'zod';
 import { EXIT, SmithError } from '../../domain/errors.js';
 import { isTicket } from '../../domain/ticket.js';

@@ -1,6 +1,5 @@
+// This module holds what posting to Slack and reading it have in common.
 import type { ServiceDefaults } from '../http/endpoint.js';
-
-// What posting to Slack and reading it have in common.
 
 export const SIGNATURE = '🕴️ Smith';
 export const OWN_EVENT_TYPE = 'smith_announcement';

@@ -1,3 +1,5 @@
+// This module sends the calls of Slack's client through Smith's own HTTP layer. The client's own retries could post a
+// message twice, and last for half an hour.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LogLevel, WebAPIPlatformError, WebAPIRequestError, WebClient, type FetchFunction } from '@slack/web-api';
 import { SmithError } from '../../domain/errors.js';

@@ -1,3 +1,4 @@
+// This module posts Smith's announcements to Slack, each signed, so that none is ever taken for an alert.
 import type { RouteSettings } from '../http/settings.js';
 import { OWN_EVENT_TYPE, SIGNATURE } from './api.js';
 import type * as Client from './client.js';

@@ -1,3 +1,4 @@
+// This module reads a reply that comes in pages.
 import { Unreadable } from './unreadable.js';
 
 const MAX_PAGES = 20;

@@ -1,3 +1,4 @@
+// This module defines the error of a source that gave no usable answer, which a run takes as `unknown`.
 import { errorCode } from '../../domain/errors.js';
 import type { Unknown } from '../../domain/readings.js';
 

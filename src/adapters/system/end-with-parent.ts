@@ -1,3 +1,4 @@
+// This module keeps a detached child from outliving the process that started it.
 import { spawn } from 'node:child_process';
 
 /**

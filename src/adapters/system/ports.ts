@@ -1,3 +1,4 @@
+// This module finds free ports on loopback.
 import { type AddressInfo, createServer } from 'node:net';
 
 export const LOOPBACK = '127.0.0.1';

@@ -1,3 +1,4 @@
+// This module finds programs as a shell would.
 import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, resolve } from 'node:path';
 

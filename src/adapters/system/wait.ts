@@ -1,3 +1,4 @@
+// This module waits for a condition, up to a time limit.
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Polls until `condition` gives a truthy value, which it returns. After `timeoutMs` it returns undefined. */

@@ -1,3 +1,4 @@
+// This module is `smith clones`, which lists the living clones.
 import { readCloneStatus } from '../../adapters/clones/status.js';
 import { findRoot } from '../../adapters/root/root.js';
 import type { Reply } from '../../domain/clones/quota-state.js';

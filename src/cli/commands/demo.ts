@@ -1,3 +1,4 @@
+// This module is `smith demo`, which runs two real experiments on a throwaway service.
 import { accessSync, constants, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { listFolder, readOwnJson, readText } from '../../adapters/files/files.js';

@@ -1,3 +1,4 @@
+// This module is `smith dry-run`, which shows the gates and the experiment, and changes nothing.
 import { EXIT, type ExitCode } from '../../domain/errors.js';
 import { ask, chooseTarget } from '../ask.js';
 import type { GlobalOptions } from '../context.js';

@@ -1,3 +1,4 @@
+// This module is `smith quarantine approve`, `reject` and `release`.
 import {
   imposeQuarantine,
   liftQuarantine,

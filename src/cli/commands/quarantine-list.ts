@@ -1,3 +1,4 @@
+// This module is `smith quarantine list`.
 import { listQuarantines } from '../../adapters/clones/quarantine.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
 import { type GlobalOptions, requireRoot } from '../context.js';

@@ -1,3 +1,4 @@
+// This module is `smith replicate`, which turns its flags into one request to the quota.
 import { findRoot } from '../../adapters/root/root.js';
 import { parseQuotaRequest, type Request } from '../../domain/clones/quota-commands.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';

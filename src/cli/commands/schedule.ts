@@ -1,3 +1,4 @@
+// This module is `smith schedule`, with its four verbs.
 import { existsSync } from 'node:fs';
 import { describeProblem } from '../../adapters/config/problem.js';
 import { loadRegistry, type Registry } from '../../adapters/config/registry.js';

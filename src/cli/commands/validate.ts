@@ -1,3 +1,4 @@
+// This module is `smith validate`. Only problems change its exit code, and warnings do not.
 import { validateRoot } from '../../adapters/config/validation.js';
 import { fromRoot } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';

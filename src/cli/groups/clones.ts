@@ -1,3 +1,4 @@
+// This module declares the commands for clones and quarantines.
 import type { Command } from 'commander';
 import { lazy } from '../lazy.js';
 

@@ -1,3 +1,4 @@
+// This module declares `smith demo`.
 import type { Command } from 'commander';
 import { lazy } from '../lazy.js';
 

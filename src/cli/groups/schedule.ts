@@ -1,3 +1,4 @@
+// This module declares `smith schedule`.
 import type { Command } from 'commander';
 import type { Verb } from '../commands/schedule.js';
 import type { GlobalOptions } from '../context.js';

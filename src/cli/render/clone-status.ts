@@ -1,3 +1,4 @@
+// This module draws what `smith status` says of clones, cap requests and quarantines.
 import type { Quarantine } from '../../adapters/clones/quarantine.js';
 import type { CloneStatus } from '../../adapters/clones/status.js';
 import type { CloneSummary, Concern } from '../../domain/clones/clone.js';

@@ -1,3 +1,4 @@
+// This module words the quota's replies, as text and as JSON.
 import { type CloneSummary, ROLE_SUMMARIES } from '../../domain/clones/clone.js';
 import type { Reply } from '../../domain/clones/quota-state.js';
 import { plural } from '../../domain/text.js';
@@ -19,7 +20,8 @@ export function quotaReplyText(reply: Reply): string {
     case 'torn_down':
       return line(true, reply.clones.length > 0 ? `Tore down ${counted(reply.clones)}.` : 'That scope has no clones.');
     case 'cap_changed': {
-      const evicted = reply.clones.length > 0 ? ` The oldest made way. Tore down ${counted(reply.clones)}.` : '';
+      const evicted =
+        reply.clones.length > 0 ? ` To fit it, the oldest were torn down (${counted(reply.clones)}).` : '';
       return line(true, `The cap of ${reply.scope} is now ${reply.cap}.${evicted}`);
     }
     case 'cap_requested':

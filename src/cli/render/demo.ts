@@ -1,3 +1,4 @@
+// This module draws the screens of `smith demo`.
 import type { Verdict } from '../../domain/record.js';
 import { paint, screen, table, verdictCell, wrap } from './screen.js';
 

@@ -1,3 +1,4 @@
+// This module draws the screens of `smith quarantine`.
 import type { Quarantine } from '../../adapters/clones/quarantine.js';
 import { fields, mark, screen, wrap } from './screen.js';
 
@@ -25,7 +26,7 @@ export function quarantineScreen(quarantines: Quarantine[]): string {
 export function decisionText(outcome: 'approved' | 'rejected' | 'released', target: string): string {
   const text = {
     approved: `${target} is quarantined. Its runs are refused until "smith quarantine release ${target}".`,
-    rejected: `The proposal is rejected, and no longer holds ${target} back.`,
+    rejected: `The proposal is rejected, so ${target} may run again.`,
     released: `${target} is released from quarantine.`,
   }[outcome];
   return `${mark(true)} ${wrap(`${text} Commit audit.jsonl and quarantine/ in review-resilience/smith.`, 4)}`;

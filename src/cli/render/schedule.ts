@@ -1,3 +1,4 @@
+// This module draws the screens of `smith schedule`.
 import type { Problem } from '../../adapters/config/problem.js';
 import type { ScheduleState, Step } from '../../temporal/schedules.js';
 import { type Cell, paint, screen, table } from './screen.js';

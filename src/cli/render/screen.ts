@@ -1,3 +1,5 @@
+// This module holds the parts that every screen is made of. They clean the text that they are given, so nothing from a
+// registry or a source can repaint a terminal.
 import picocolors from 'picocolors';
 import type { Verdict } from '../../domain/record.js';
 import { oneLine } from '../../domain/text.js';

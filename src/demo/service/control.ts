@@ -1,3 +1,4 @@
+// This module starts and kills the processes of the demo's service.
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readOwnJson, replaceFile } from '../../adapters/files/files.js';

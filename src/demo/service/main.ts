@@ -1,4 +1,4 @@
-// The entry point of every process and action of the demo's service: `demo-service.js VERB PART`.
+// This module is the program behind every process and action of the demo's service: `demo-service.js VERB PART`.
 import { stateOf } from '../../adapters/system/processes.js';
 import { killPart, startPart, untilStarted } from './control.js';
 import { monitor } from './monitor.js';

@@ -1,3 +1,4 @@
+// This module is the demo's monitoring, which has one blind spot on purpose.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { replaceFile } from '../../adapters/files/files.js';
 import type { ProbeStatus } from '../../domain/readings.js';

@@ -1,3 +1,4 @@
+// This module holds what the processes of the demo's service share: their names, ports and files.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LOOPBACK } from '../../adapters/system/ports.js';

@@ -1,3 +1,4 @@
+// This module holds the demo's two nodes and the balancer in front of them.
 import { createServer } from 'node:http';
 import { LOOPBACK } from '../../adapters/system/ports.js';
 import { ask, type NodeName, NODES, type Plan, urlOf } from './plan.js';

@@ -1,3 +1,4 @@
+// This module holds an auditor's checks that the audit log agrees with a run's approval or refusal.
 import type { AuditLine } from '../audit.js';
 import type { RunRecord } from '../record.js';
 

@@ -1,3 +1,4 @@
+// This module defines a clone, which is a read-only watcher, with its roles and what it is told and reports.
 import type { RunAnomaly, RunEvent, RunIdentity } from '../events.js';
 import type { Scope } from './scope.js';
 
@@ -32,7 +33,7 @@ export const endsRun = (event: ScopeEvent): boolean => event.type === 'run_finis
 export const isGuardedRefusal = (event: ScopeEvent): boolean =>
   event.type === 'run_refused' && (event.gate === 'hard_deny' || event.gate === 'owner_signoff');
 
-/** What a clone is, for the whole of its life. */
+/** A clone's scope and role, which never change. */
 export interface Charter {
   scope: Scope;
   role: Role;
@@ -51,7 +52,7 @@ export interface News {
   leave?: TeardownReason;
 }
 
-/** What a pass is about. */
+/** The target and run that one pass, which is one piece of a clone's work, is about. */
 export interface Subject {
   target: string;
   run_id: string | null;

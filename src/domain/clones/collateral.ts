@@ -1,3 +1,4 @@
+// This module decides whether a fault harmed other targets, from an observer's samples of them.
 import { CLOCK_SKEW_MS, type ProbeStatus } from '../readings.js';
 import { plural } from '../text.js';
 import type { CloneReport } from './clone.js';

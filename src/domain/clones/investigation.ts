@@ -1,3 +1,4 @@
+// This module decides whether what an investigator gathered is reason to propose a quarantine.
 import type { ProbeStatus } from '../readings.js';
 import type { BaseRecord, Verdict } from '../record.js';
 import type { Anomaly } from './clone.js';

@@ -1,3 +1,4 @@
+// This module holds the quota's rules for a scope's cap: it is lowered at once, and raised only with an approval.
 import { iso } from '../text.js';
 import type { CapAnswer, Request } from './quota-commands.js';
 import { type CapRequest, capOf, matchOf, NO_GLOBAL_SCOPE, refuse, type Reply, type Turn } from './quota-state.js';

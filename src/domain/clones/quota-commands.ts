@@ -1,3 +1,4 @@
+// This module defines the messages that the quota takes, and parses them.
 import { type Fields, isFields } from '../json.js';
 import { oneLine } from '../text.js';
 import { type Role, ROLES, type ScopeEvent } from './clone.js';

@@ -1,6 +1,6 @@
+// This module names the signals, updates and queries of the quota and its clones, so that a client can use them without
+// loading the workflow SDK.
 import type { CapRequest, Clone } from './quota-state.js';
-
-// Plain names, so that a client can use them without loading the workflow SDK.
 
 export const QUOTA_WORKFLOW = 'quota';
 

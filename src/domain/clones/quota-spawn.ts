@@ -1,3 +1,4 @@
+// This module holds the quota's rules for starting a clone.
 import { iso, plural } from '../text.js';
 import type { Charter, Trigger } from './clone.js';
 import type { Request } from './quota-commands.js';
@@ -33,7 +34,7 @@ function lackOfRoom(turn: Turn, scope: Scope, clones: Clone[]): string | undefin
     : undefined;
 }
 
-/** The only way in which a clone comes to be. */
+/** Every clone is started here, so no path can pass over the policy or a cap. */
 function admit(turn: Turn, { scope, role }: Charter, origin: { trigger: Trigger; by: string; run_id?: string }): Reply {
   const asked = { request: 'spawn', scope, role, by: origin.by };
   if (turn.facts.policyChanged) return refuse(turn, asked, POLICY_CHANGED, 'constitution-hash-mismatch');
@@ -60,7 +61,7 @@ export function livingClone(turn: Turn, { scope, role }: Charter): Clone | undef
   return inScope(staying(turn.state.clones), scope).find((clone) => clone.role === role);
 }
 
-/** Makes sure that a clone of this charter gets the event. The kill switch does not stop it: it reaps it afterwards. */
+/** Gives the event to a clone of this scope and role, new if need be. Under the kill switch, it makes this one pass. */
 export function spawnOnTrigger(turn: Turn, wanted: TriggeredSpawn): void {
   const { scope, trigger, event } = wanted;
   if (!livingClone(turn, wanted)) {

@@ -1,3 +1,5 @@
+// This module defines what the quota remembers, and a turn: one batch of messages, decided against one look at the
+// world.
 import type { ReplicationSettings } from '../settings.js';
 import type { Anomaly, Charter, CloneSummary, News, Role, ScopeEvent, TeardownReason, Trigger } from './clone.js';
 import type { Placed, Scope, ScopeMatch } from './scope.js';

@@ -1,3 +1,4 @@
+// This module holds the quota's rules for ending a clone.
 import type { CloneSummary, TeardownReason } from './clone.js';
 import type { Request } from './quota-commands.js';
 import {
@@ -41,8 +42,8 @@ export function releaseEnded({ state, facts, audit }: Turn): void {
 }
 
 function evictOldest(turn: Turn, clones: Clone[], cap: number, by?: string): CloneSummary[] {
-  const rivals = staying(clones);
-  return dismiss(turn, rivals.slice(0, Math.max(rivals.length - cap, 0)), 'cap_lowered', by);
+  const remaining = staying(clones);
+  return dismiss(turn, remaining.slice(0, Math.max(remaining.length - cap, 0)), 'cap_lowered', by);
 }
 
 export function evictOverCap(turn: Turn, scope: Scope, by?: string): CloneSummary[] {
@@ -56,7 +57,7 @@ function reasonToReap({ facts }: Turn, clone: Clone): TeardownReason | undefined
   return facts.now - clone.activeAt > facts.policy.idle_seconds * 1000 ? 'idle' : undefined;
 }
 
-/** Applies the teardown rules that no message announces. */
+/** Ends the clones that are idle, over a cap or out of work. No message tells the quota of those. */
 export function sweep(turn: Turn): void {
   const { now, liveRun, policy } = turn.facts;
   for (const clone of staying(turn.state.clones)) {

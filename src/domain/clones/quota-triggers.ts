@@ -1,3 +1,4 @@
+// This module passes a run's event to the clones of its scopes, and decides whether it calls for a new one.
 import { anomaliesIn, endsRun, isGuardedRefusal, type ScopeEvent } from './clone.js';
 import { forgetCap } from './quota-caps.js';
 import { livingClone, spawnOnTrigger } from './quota-spawn.js';

@@ -1,3 +1,4 @@
+// This module decides one turn of the quota. It is pure, so every rule can be tested with no server and no waiting.
 import { answerRequest, setCap } from './quota-caps.js';
 import type { Command } from './quota-commands.js';
 import { spawnAsAsked, spawnOnTrigger } from './quota-spawn.js';

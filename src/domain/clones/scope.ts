@@ -1,3 +1,5 @@
+// This module defines a scope, which is what a clone may see, and finds the one that a person meant.
+
 const KINDS = ['workflow', 'squad', 'project'] as const;
 type ScopeKind = (typeof KINDS)[number];
 
@@ -6,7 +8,7 @@ export type Scope = `${ScopeKind}:${string}`;
 
 export const SCOPE_FORMS = 'workflow:<run id>, squad:<owner> or project:<slug>';
 
-/** What places a run or a target in its scopes. */
+/** The facts that decide which scopes a run or a target is in. */
 export interface Placed {
   run_id?: string;
   owner: string;

@@ -1,3 +1,4 @@
+// This module finds runs that injected and left no record, whose faults nobody has accounted for.
 import type { AuditLine } from '../audit.js';
 
 export interface UnrecordedRun {

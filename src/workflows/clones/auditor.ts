@@ -1,3 +1,4 @@
+// This module is the auditor's work: it checks each finished run's record and approval, and the audit chain.
 import type { AuditorActivities, Examination } from '../../activities/clones/auditor.js';
 import { isGuardedRefusal, type ScopeEvent } from '../../domain/clones/clone.js';
 import { kindOf, type Scope } from '../../domain/clones/scope.js';

@@ -1,3 +1,4 @@
+// This module is the workflow of every clone. It takes events from the quota, and hands them to its role's work.
 import {
   ActivityFailure,
   condition,
@@ -31,7 +32,7 @@ const activities = proxyActivities<CommonActivities & ObserverActivities & Audit
   retry: { initialInterval: '200ms', maximumAttempts: 3 },
 });
 
-/** After this long without a word, a clone checks that a quota still counts it. */
+/** After this long with no message, a clone checks that a quota still counts it. */
 const ROLL_CALL = '10m';
 
 export interface CloneInput extends Charter {

@@ -1,3 +1,4 @@
+// This module is the investigator's work: it looks into a target after an anomaly.
 import type { InvestigatorActivities } from '../../activities/clones/investigator.js';
 import { anomaliesIn, type Anomaly, type Subject } from '../../domain/clones/clone.js';
 import { evidenceIn, groundsForQuarantine } from '../../domain/clones/investigation.js';

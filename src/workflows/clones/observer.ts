@@ -1,3 +1,4 @@
+// This module is the observer's work: it samples the scope's other targets for as long as a fault is live.
 import type { ObserverActivities } from '../../activities/clones/observer.js';
 import type { ScopeEvent } from '../../domain/clones/clone.js';
 import { closingReport, noteBaseline, noteRound, type Watch } from '../../domain/clones/collateral.js';

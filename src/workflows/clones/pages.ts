@@ -1,9 +1,8 @@
+// This module writes what Temporal's UI shows of the quota and its clones, in Markdown.
 import { type Charter, ROLE_SUMMARIES, type Trigger } from '../../domain/clones/clone.js';
 import type { CapRequest, Clone, Policy, QuotaAuditEvent, QuotaState } from '../../domain/clones/quota-state.js';
 import { needsRiskClass } from '../../domain/clones/scope.js';
 import { codeSpan } from '../../domain/markup.js';
-
-// What Temporal's UI shows, in Markdown.
 
 const CAUSES: Record<Trigger, string> = {
   manual: 'a person asked for it',

@@ -1,3 +1,4 @@
+// This module holds the quota workflow's handlers, which put each message in its inbox.
 import {
   ApplicationFailure,
   condition,

@@ -1,3 +1,4 @@
+// This module is the quota workflow. It is the parent of every clone, so one place has the count.
 import {
   allHandlersFinished,
   condition,
