@@ -7,9 +7,10 @@ COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
-# Temporal's worker needs ca-certificates even without TLS. Add the programs that your actions call to this line.
+# Temporal's worker needs ca-certificates even without TLS. With libnss-wrapper, ssh runs under a uid that has no name.
+# Add the programs that your faults and actions call to this line.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends ca-certificates curl \
+  && apt-get install -y --no-install-recommends ca-certificates curl libnss-wrapper openssh-client socat \
   && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/smith/package.json /opt/smith/
 COPY --from=build /opt/smith/node_modules /opt/smith/node_modules
@@ -17,9 +18,11 @@ COPY --from=build /opt/smith/dist /opt/smith/dist
 # The templates of `smith init`.
 COPY --from=build /opt/smith/review-resilience /opt/smith/review-resilience
 RUN chmod +x /opt/smith/dist/smith.js && ln -s /opt/smith/dist/smith.js /usr/local/bin/smith
+# The container may run under any uid, and each needs a home that it can write.
+RUN chmod 1777 /home/node
 
 USER node
-ENV SMITH_ROOT=/smith
+ENV SMITH_ROOT=/smith HOME=/home/node
 WORKDIR /smith
 ENTRYPOINT ["smith"]
 CMD ["worker"]

@@ -11,6 +11,8 @@ x-smith: &smith
   user: ${SMITH_UID:-1000}:${SMITH_GID:-1000}
   volumes:
     - ${SMITH_ROOT:-.}:/smith
+    # What an inject notes for its restore must reach the failsafe, and outlive both containers.
+    - smith-home:/home/node
   # SLACK_BOT_TOKEN, and each variable that the registry names.
   env_file:
     - path: smith.env
@@ -22,6 +24,7 @@ x-smith: &smith
 
 x-smith-environment: &smith-environment
   SMITH_ROOT: /smith
+  HOME: /home/node
   # A run's actions stay on the host that injected. These two containers, and their successors, count as one host.
   SMITH_HOST_ID: ${SMITH_HOST_ID:-smith-compose}
 
@@ -132,3 +135,4 @@ configs:
 
 volumes:
   postgres-data:
+  smith-home:

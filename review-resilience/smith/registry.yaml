@@ -5,7 +5,7 @@ version: 1
 defaults:
   timezone: America/New_York
 
-# To enroll a first target, remove the # that starts each line of the entry below, and make it yours.
+# "smith enroll" writes an entry from an alert rule. To write one by hand, remove the # that starts each line below.
 targets:
 #  - id: staging-proxy
 #    system: proxy
@@ -13,10 +13,11 @@ targets:
 #    enabled: true
 #    owner: platform-team
 #    owner_signoff: false # the owner changes this to true
-#    hypothesis: With node b stopped, its probe turns, the on-call alert fires and users notice nothing.
+#    hypothesis: With node b frozen, its probe turns, the on-call alert fires and users notice nothing.
 #    blast_radius: low # trivial, low, medium or high; all but trivial need an approval
-#    inject: { name: stop-node-b, run: [./actions/node.sh, stop, b] }
-#    restore: { name: start-node-b, run: [./actions/node.sh, start, b] }
+#    fault: # "smith faults" lists the types
+#      type: process
+#      pid_file: /run/node-b.pid
 #    probe: # what the monitoring says of the touched part
 #      type: prometheus
 #      url: http://127.0.0.1:9090

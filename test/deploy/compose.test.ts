@@ -32,10 +32,13 @@ describe.skipIf(!has('docker-compose'))('docker-compose.yml, as Compose reads it
     expect(Object.values(services).filter((service) => service.network_mode)).toEqual([]);
   });
 
-  test("gives the failsafe the worker's programs, user, root, host id and secrets", () => {
+  test("gives the failsafe the worker's programs, user, root, home, host id and secrets", () => {
     const { worker, failsafe } = services;
     for (const key of ['build', 'user', 'volumes']) expect(failsafe[key]).toEqual(worker[key]);
-    expect(worker.volumes).toMatchObject([{ source: '/srv/evidence', target: worker.environment.SMITH_ROOT }]);
+    expect(worker.volumes).toMatchObject([
+      { source: '/srv/evidence', target: worker.environment.SMITH_ROOT },
+      { type: 'volume', target: failsafe.environment.HOME },
+    ]);
     expect(worker.environment).toMatchObject(failsafe.environment);
     expect(failsafe.environment).toMatchObject({ DEPLOY_TOKEN: 'for-actions', SMITH_HOST_ID: 'smith-compose' });
   });

@@ -8,14 +8,15 @@ const SOCKET = /^(([^\x00-\x1f\x7f]*\/)?[\w.@+-]+|([\w.-]+|\[[\da-fA-F:.]+\]):\d
 
 // HAProxy gives a server's administrative state as bits. An operator sets 1 (maint) or 8 (drain), each of which clears
 // the other. 4 only records that the configuration said "disabled".
-// The note is the socket's whole path, and says by being there that the server was ready.
+//
+// Only a server that was ready gets a note. It is the socket's whole path, for when the working folder is gone.
 const script = `
-case $socket in /*) ;; */*) socket=$PWD/$socket ;; *:*) ;; *) socket=$PWD/$socket ;; esac
-socket=\${note:-$socket}
+case $socket in /*) ;; */*) socket=./$socket ;; *:*) ;; *) socket=./$socket ;; esac
 
 ask() (
+  [ -S "$socket" ] || socket=\${note:-$socket}
   case $socket in
-    /*) cd "\${socket%/*}/" && address=unix-connect:./\${socket##*/} || exit 1 ;;
+    */*) cd -P "\${socket%/*}/" && address=unix-connect:./\${socket##*/} || exit 1 ;;
     *) address=tcp:$socket ;;
   esac
   printf '%s\\n' "$1" | socat -T 5 -t 5 stdio "$address,connect-timeout=5,shut-none"
@@ -47,7 +48,8 @@ look() {
 prepare() {
   ! look && [ $((bits & ~4)) = 0 ] || refuse 'The server is in maintenance or draining already. Make it ready first.'
   [ "$(ask 'show cli level')" = admin ] || refuse 'The socket may not change a server. Give it "level admin".'
-  note=$socket thing="$(readlink -e "$socket" || echo "$socket") $server"
+  case $socket in ./*) note=$(pwd -P)/$socket ;; *) note=$socket ;; esac
+  thing="$(readlink -e "$socket" || echo "$socket") $server"
 }
 
 change() { set_state "$mode"; }

@@ -4,6 +4,7 @@ import { suggestion } from '../../adapters/config/check.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
 import type { Root } from '../../adapters/root/root.js';
 import { checksOf, exitCodeOf, warn, type Check } from '../../doctor/check.js';
+import { checkFault } from '../../doctor/fault.js';
 import { checkInstallation } from '../../doctor/installation.js';
 import { pinningWarnings } from '../../doctor/pinning.js';
 import { checkTarget } from '../../doctor/target.js';
@@ -33,6 +34,7 @@ function targetsToCheck(root: Root, id: string | undefined): Target[] {
 
 const checkWithFiles = async (target: Target, root: Root): Promise<Check[]> => [
   ...checksOf(target.id, 'pinned scripts', pinningWarnings(target, root).map(warn)),
+  ...checksOf(target.id, 'fault', await checkFault(target, root.home)),
   ...(await checkTarget(target, root.home)),
 ];
 

@@ -24,6 +24,12 @@ export function addSetupCommands(program: Command): void {
     .action(lazy(() => import('../commands/validate.js')));
 
   program
+    .command('faults')
+    .summary('list the built-in faults and their keys')
+    .addHelpText('after', '\nExample:\n  smith faults --json | jq ".[].type"')
+    .action(lazy(() => import('../commands/faults.js')));
+
+  program
     .command('manual')
     .argument('[page]', 'the page to print')
     .summary('list the pages of the manual, or print one')

@@ -67,6 +67,14 @@ describe.skipIf(!has('haproxy', 'socat'))('the haproxy fault, on a real HAProxy'
     expect([await one.restore(), statusOf('b')]).toEqual(['done', state.toUpperCase()]);
   });
 
+  test('restore finds a relative socket from another working folder', async () => {
+    const place = { home, prefix: ['env'] };
+    const one = trial(maint, place);
+    expect(await one.inject()).toBe('done');
+    place.prefix.push('--chdir=/');
+    expect([await one.restore(), statusOf('b')]).toEqual(['done', 'no check']);
+  });
+
   test('a server that the configuration disables is refused until it is enabled', async () => {
     const fault = { ...maint, server: 'web/b2' };
     expect(await faultProblem(fault, home)).toContain('already');

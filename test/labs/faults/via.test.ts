@@ -1,11 +1,12 @@
-import { chmodSync, chownSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { build } from 'esbuild';
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { findProgram, has, hasNamespaces } from '../../support/programs.js';
 import { until } from '../../support/wait.js';
 import { keepsTheContract } from './contract.js';
 import { type Host, reaches, serveEcho, SMITH_ADDRESS, startHosts, TARGET_ADDRESS } from './namespaces.js';
-import { end, scratchHome, sh, standIn, stateOf, trial } from './trial.js';
+import { scratchHome, sh, standIn, stateOf, trial } from './trial.js';
 
 const home = scratchHome();
 const NOBODY = 65534;
@@ -177,18 +178,30 @@ describe.skipIf(!hasNamespaces() || !has(...PROGRAMS))('a fault on another host,
       const one = trial({ ...freeze, via: { sudo: true } }, asUser(NOBODY));
       expect([await one.check(), await one.inject()]).toEqual(['unknown', expect.stringContaining('no password')]);
     });
+  });
 
-    test('a user with no home and no passwd entry, as in a container, gets the expiry', async () => {
-      const stranger = asUser(54_321);
-      const child = target.serve(...stranger.prefix.slice(target.prefix.length), 'sleep', '600');
-      onTestFinished(() => end(child.pid!));
-      await until('the process', () => readFileSync(`/proc/${child.pid}/comm`, 'utf8') === 'sleep\n');
-      writeFileSync(pid_file, `${(pid = child.pid!)}`);
-      const one = trial({ ...freeze, via: undefined }, { ...stranger, env: { HOME: '/' } });
-      chownSync(one.folder, 54_321, 54_321);
-      expect(await one.inject(1)).toBe('done');
-      await one.untilNothingRuns();
-      expect(isFrozen()).toBe(false);
+  test('a user with no passwd entry and HOME=/, as in a container, can use ssh and a script that writes to its home', async () => {
+    const [uid, own] = [54_321, join(home, 'nameless')];
+    mkdirSync(own);
+    await build({
+      entryPoints: ['src/adapters/system/environment.ts'],
+      bundle: true,
+      platform: 'node',
+      outfile: `${own}/environment.cjs`,
     });
+    for (const file of ['examples/recipes/expire.sh', `${home}/key`]) cpSync(file, join(own, basename(file)));
+    sh(['chown', '-R', `${uid}:${uid}`, own]);
+    const asNameless = [...smith.prefix, 'setpriv', `--reuid=${uid}`, `--regid=${uid}`, '--clear-groups'];
+    const print = `JSON.stringify(require('${own}/environment.cjs').minimalEnvironment([]))`;
+    const env = JSON.parse(sh([...asNameless, 'env', 'HOME=/', `TMPDIR=${own}`, process.execPath, '-p', print]));
+
+    write('ssh_config', [`IdentityFile ${own}/key`, ...sshConfig]);
+    const one = trial(freeze, { home, prefix: asNameless, env });
+    chownSync(one.folder, uid, uid);
+    expect([await one.inject(), await one.check(), await one.restore()]).toEqual(['done', 'present', 'done']);
+
+    const variables = [`HOME=${env.HOME}`, 'SMITH_FAULT_TTL_SECONDS=0'];
+    sh([...asNameless, 'env', ...variables, `${own}/expire.sh`, 'arm', 'trial', 'touch', `${own}/expired`]);
+    await until("the script's expiry", () => existsSync(`${own}/expired`));
   });
 });
