@@ -1,12 +1,11 @@
 // This module checks one target for `smith doctor`.
 
 import { actionProblems, actionsOf } from '../adapters/actions/program.js';
-import type { AlertSource } from '../adapters/sources/contract.js';
 import { openSources } from '../adapters/sources/index.js';
-import { alertSourceWarnings } from '../adapters/sources/open-alert-source.js';
-import { CLOCK_SKEW_MS } from '../domain/readings.js';
+import type { EarlierFault } from '../adapters/sources/quiet.js';
 import type { Target } from '../domain/target.js';
-import { AT_BASELINE, checksOf, misconfigured, ok, unreachable, warn, type Check, type Outcome } from './check.js';
+import { checkAlertSources } from './alerts.js';
+import { checksOf, misconfigured, ok, warn, type Check, type Outcome } from './check.js';
 import { checkDenial, checkProbe } from './probes.js';
 import { settingWarnings } from './timing.js';
 
@@ -18,17 +17,10 @@ function checkActions(target: Target, home: string): Outcome[] {
     : [ok(`${actions.map(({ name }) => name).join(', ')} can be run.`)];
 }
 
-async function checkAlerts(source: AlertSource, warnings: () => Promise<string[]>): Promise<Outcome[]> {
-  const reading = await source.read(Date.now() - CLOCK_SKEW_MS);
-  if (reading.status === 'unknown') return [unreachable(`The source ${reading.detail}.`)];
-  const open = reading.alerts.find(({ state }) => state !== 'resolved');
-  const now = open ? warn(`A matching alert is ${open.state} now. ${AT_BASELINE}`) : ok('No matching alert is open.');
-  return [now, ...(await warnings()).map(warn)];
-}
-
 /** Reads every source of a target, and runs none of its actions. */
-export async function checkTarget(target: Target, home: string): Promise<Check[]> {
+export async function checkTarget(target: Target, home: string, earlier = (): EarlierFault[] => []): Promise<Check[]> {
   const { probe, service, mustDeny, alerts } = openSources(target, home);
+  const alertOutcomes = checkAlertSources(alerts, { target, home }, earlier);
   const parts: (readonly [name: string, outcomes: Outcome[] | Promise<Outcome[]>])[] = [
     ['actions', checkActions(target, home)],
     ['probe', checkProbe('probe', probe, { target, home })],
@@ -37,10 +29,7 @@ export async function checkTarget(target: Target, home: string): Promise<Check[]
       const isNamed = check.name !== target.must_deny?.[index]?.type;
       return [isNamed ? `must_deny: ${check.name}` : 'must_deny', checkDenial(check)] as const;
     }),
-    ...alerts.map((source, index) => {
-      const warnings = (): Promise<string[]> => alertSourceWarnings(target, index, home);
-      return [`alerts: ${source.type}`, checkAlerts(source, warnings)] as const;
-    }),
+    ...alerts.map(({ name }, index) => [`alerts: ${name}`, alertOutcomes.then((each) => each[index] ?? [])] as const),
     ['timing', settingWarnings(target).map(warn)],
   ];
   return (await Promise.all(parts.map(async ([name, outcomes]) => checksOf(target.id, name, await outcomes)))).flat();

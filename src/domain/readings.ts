@@ -67,6 +67,12 @@ export interface SeenAlert {
   name?: string;
   /** It fired, at an urgency that pages nobody. */
   pagesNobody?: true;
+  /** When its notice was made, if that repeats an alert which began earlier. */
+  noticedAt?: number;
+  /** A later notice in the same reading resolves it. */
+  hasEnded?: true;
+  /** It is a notice of an alert that none of the target's sources of states would list. */
+  isOutOfSight?: true;
 }
 
 export type AlertReading = (Clocked & { status: 'read'; alerts: SeenAlert[] }) | ({ status: 'unknown' } & Unknown);

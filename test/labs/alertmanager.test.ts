@@ -1,11 +1,36 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { alertObjection } from '../../src/adapters/sources/quiet.js';
 import { has } from '../support/programs.js';
 import { startSlack, type LoopbackSlack } from '../support/slack.js';
 import { enrolled, runExperiment } from '../sources/experiment.js';
 import { startAlertmanager } from './servers.js';
-import { callJson, readAlerts, statesOf } from '../sources/support.js';
+import { callJson, readAlerts, sourcesOf, statesOf } from '../sources/support.js';
+
+/** Slack messages as people write them, beside Alertmanager's default. */
+const TEMPLATES = {
+  default: {},
+  lines: { text: '{{ range .Alerts }}{{ .Labels.alertname }} on {{ .Labels.server }}\n{{ end }}' },
+  joined: { text: '{{ range .Alerts }}{{ .Labels.alertname }} on {{ .Labels.server }}, {{ end }}' },
+  details: {
+    title: '[{{ .Status | toUpper }}] {{ .CommonLabels.alertname }}',
+    text: '{{ range .Alerts }}*Alert:* {{ .Labels.alertname }}\n*Details:*\n{{ range .Labels.SortedPairs }} • *{{ .Name }}:* `{{ .Value }}`\n{{ end }}{{ end }}',
+  },
+  list: { text: '{{ template "__text_alert_list" .Alerts }}' },
+  unmarked: {
+    title: 'Heads up',
+    fallback: 'Heads up',
+    text: '{{ range .Alerts }}{{ .Labels.server }}: {{ .Labels.alertname }}\n{{ end }}',
+  },
+};
 
 const ROUTES = [
+  ...Object.keys(TEMPLATES).map((name) => ({
+    match: { template: name },
+    receiver: name,
+    group_by: ['template', 'batch'],
+    group_wait: '1s',
+    group_interval: '1s',
+  })),
   { match: { team: 'none' }, receiver: 'nobody' },
   { match_re: { team: 'old-.*' }, receiver: 'nobody' },
   { matchers: ['team=~"(?i)odd\\\\.\\"x"', 'tier!=gold'], mute_time_intervals: ['always'] },
@@ -19,6 +44,7 @@ const ROUTES = [
 describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
   let slack: LoopbackSlack;
   let alertmanager;
+  const chats: Record<string, LoopbackSlack> = {};
 
   const source = (settings = {}) => ({ type: 'alertmanager', url: alertmanager.url, ...settings });
   const fire = (labels: object, rest = {}) =>
@@ -26,6 +52,7 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
 
   beforeAll(async () => {
     slack = await startSlack();
+    for (const name of Object.keys(TEMPLATES)) chats[name] = await startSlack();
     const toChat = { matchers: ['severity="page"'], receiver: 'chat', group_wait: '0s', group_interval: '1s' };
     alertmanager = await startAlertmanager({
       route: { receiver: 'slow', group_by: ['...'], group_wait: '1m30s', routes: [toChat, ...ROUTES] },
@@ -35,6 +62,12 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
       mute_time_intervals: [{ name: 'past', time_intervals: [{ years: ['2001'], location: 'Asia/Tokyo' }] }],
       receivers: [
         { name: 'nobody' },
+        ...Object.entries(TEMPLATES).map(([name, template]) => ({
+          name,
+          slack_configs: [
+            { api_url: `${chats[name].webhookUrl}`, channel: '#alerts', send_resolved: true, ...template },
+          ],
+        })),
         { name: 'slow', webhook_configs: [{ url: `${slack.env.SLACK_API_URL}elsewhere` }] },
         { name: 'chat', slack_configs: [{ api_url: slack.webhookUrl, channel: '#alerts', send_resolved: true }] },
       ],
@@ -42,14 +75,17 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
     });
     await alertmanager.ready();
   });
-  afterAll(() => Promise.all([alertmanager.stop(), slack.stop()]));
+  afterAll(() => Promise.all([alertmanager, slack, ...Object.values(chats)].map((server) => server.stop())));
 
   test('an alert has its own start, and counts only for its target and receiver', async () => {
     const beganAt = Date.now() - 60_000;
     await fire({ alertname: 'Down', server: 'proxy-10' });
     await fire({ alertname: 'Down', target: 'db', peer: 'proxy-1' });
     await fire({ alertname: 'Down', server: 'proxy-1' }, { startsAt: new Date(beganAt) });
-    expect(await readAlerts(source())).toEqual({ status: 'read', alerts: [{ state: 'firing', beganAt }] });
+    expect(await readAlerts(source())).toEqual({
+      status: 'read',
+      alerts: [{ state: 'firing', beganAt, name: 'Down' }],
+    });
     expect(await statesOf(source({ receiver: 'slow' }))).toEqual(['firing']);
     expect(await statesOf(source({ receiver: 'chat' }))).toEqual([]);
   });
@@ -117,6 +153,47 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
       expect.stringMatching(/No route/),
     ]);
   });
+
+  test.each(Object.keys(TEMPLATES))(
+    'its Slack messages in the %s template are read alert by alert',
+    async (template) => {
+      const chat = chats[template]!;
+      vi.stubEnv('SLACK_BOT_TOKEN', chat.env.SLACK_BOT_TOKEN);
+      const channel = (...match: string[]) => ({
+        type: 'slack',
+        url: chat.env.SLACK_API_URL,
+        channel: chat.channelId,
+        match,
+      });
+      const objection = (alert_source: object) => alertObjection(sourcesOf({ alert_source }).alerts, []);
+      async function notify(batch: string, pairs: string[][], rest = {}) {
+        const before = chat.messages.length;
+        const alerts = pairs.map(([alertname, server]) => ({
+          labels: { alertname, server, template, batch },
+          ...rest,
+        }));
+        await callJson('POST', `${alertmanager.url}/api/v2/alerts`, alerts);
+        await expect.poll(() => chat.messages.length, { timeout: 60_000 }).toBeGreaterThan(before);
+      }
+
+      await notify('mixed', [
+        ['HighLatency', 'node-b'],
+        ['NodeDown', 'node-a'],
+      ]);
+      expect(await statesOf(channel('NodeDown', 'node-b'))).toEqual([]);
+      // The default message names only the labels that a whole group shares.
+      expect(await statesOf(channel('NodeDown', 'node-a'))).toEqual(template === 'default' ? [] : ['firing']);
+
+      const probed = [['ProbeFailed', 'https://edge.example/health']];
+      const ours = channel(...probed[0]!);
+      await notify('alone', probed);
+      expect(await statesOf(ours)).toEqual(['firing']);
+      expect(await objection(ours)).toMatchObject({ reason: 'alert_already_firing' });
+      await notify('alone', probed, { endsAt: new Date() });
+      expect(await statesOf(ours)).toEqual(['resolved', 'firing']);
+      expect(await objection(ours)).toBeUndefined();
+    },
+  );
 
   describe('posting to Slack, in a whole run', () => {
     function run(alertname: string, alert_sla_seconds: number) {

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { freePort } from '../../src/adapters/system/ports.js';
 import { ALERT_SOURCES, MONITORING_PROBES } from '../../src/adapters/sources/kinds.js';
@@ -14,31 +15,50 @@ interface Adapter {
   settings?: object;
   /** The service's reply when one alert, for `name`, has been firing since AT. */
   reply(name: string): object;
+  /** For an alert source: the same reply, with `word` as the alert's state or, if it has none, as all that is said. */
+  saying?(word: unknown): object;
 }
 
-const snapshot = (name: string) => ({
+const snapshot = (name: string, state: unknown = 'firing') => ({
   probes: { node: { status: 'down', checked_at: ISO } },
-  alerts: [{ target: name, state: 'firing', fired_at: ISO }],
+  alerts: [{ target: name, state, fired_at: ISO }],
 });
-const monitor = (name: string) => ({
+const monitor = (name: string, status: unknown = 'Alert') => ({
   overall_state: 'Alert',
-  state: { groups: { [`host:${name}`]: { status: 'Alert', last_triggered_ts: AT / 1000 } } },
+  state: { groups: { [`host:${name}`]: { status, last_triggered_ts: AT / 1000 } } },
+});
+const hit = (fields: object) => ({
+  timed_out: false,
+  _shards: { total: 1, failed: 0 },
+  hits: { total: { value: 1 }, hits: [{ _source: { '@timestamp': ISO, ...fields } }] },
 });
 const search = (type: string): Adapter => ({
   type,
   role: 'alert_source',
   settings: { index: 'alerts' },
-  reply: (name) => ({
-    timed_out: false,
-    _shards: { total: 1, failed: 0 },
-    hits: { total: { value: 1 }, hits: [{ _source: { '@timestamp': ISO, message: `${name} is down` } }] },
-  }),
+  reply: (name) => hit({ message: `${name} is down` }),
+  saying: (word) => hit({ host: 'proxy-1', [type === 'opensearch' ? 'state' : 'message']: word }),
+});
+const listed = (server: string, state: unknown = 'active') => [
+  { labels: { server }, startsAt: ISO, status: { state } },
+];
+const posted = (text: string) => ({ ok: true, messages: [{ ts: `${AT / 1000}.000100`, bot_id: 'B1', text }] });
+const found = (_raw: string) => ({ preview: false, messages: [], results: [{ _time: ISO, _raw }] });
+const incident = (name: string, status: unknown = 'triggered') => ({
+  incidents: [{ id: 'P1', title: `${name} is down`, status, created_at: ISO }],
+  more: false,
 });
 
 const ADAPTERS: Adapter[] = [
-  { type: 'snapshot', role: 'alert_source', reply: snapshot },
+  { type: 'snapshot', role: 'alert_source', reply: snapshot, saying: (word) => snapshot('proxy-1', word) },
   { type: 'snapshot', role: 'probe', reply: snapshot },
-  { type: 'datadog', role: 'alert_source', settings: { monitor_id: 7 }, reply: monitor },
+  {
+    type: 'datadog',
+    role: 'alert_source',
+    settings: { monitor_id: 7 },
+    reply: monitor,
+    saying: (word) => monitor('proxy-1', word),
+  },
   { type: 'datadog', role: 'probe', settings: { monitor_id: 7 }, reply: monitor },
   search('opensearch'),
   search('elasticsearch'),
@@ -48,32 +68,33 @@ const ADAPTERS: Adapter[] = [
     settings: { query: 'up', freshness_query: 'timestamp(up)' },
     reply: () => ({ status: 'success', data: { resultType: 'vector', result: [{ value: [AT / 1000, '0'] }] } }),
   },
-  {
-    type: 'alertmanager',
-    role: 'alert_source',
-    reply: (name) => [{ labels: { server: name }, startsAt: ISO, status: { state: 'active' } }],
-  },
+  { type: 'alertmanager', role: 'alert_source', reply: listed, saying: (word) => listed('proxy-1', word) },
   {
     type: 'slack',
     role: 'alert_source',
     settings: { channel: 'C1' },
-    reply: (name) => ({ ok: true, messages: [{ ts: `${AT / 1000}.000100`, bot_id: 'B1', text: `${name} is down` }] }),
+    reply: (name) => posted(`${name} is down`),
+    saying: (word) => posted(`proxy-1 ${JSON.stringify(word)}`),
   },
   {
     type: 'splunk',
     role: 'alert_source',
     settings: { search: 'index=alerts' },
-    reply: (name) => ({ preview: false, messages: [], results: [{ _time: ISO, _raw: `down host=${name}` }] }),
+    reply: (name) => found(`${name} is down`),
+    saying: (word) => found(`host=proxy-1 ${JSON.stringify(word)}`),
   },
-  {
-    type: 'pagerduty',
-    role: 'alert_source',
-    reply: (name) => ({
-      incidents: [{ id: 'P1', title: `${name} is down`, status: 'triggered', created_at: ISO }],
-      more: false,
-    }),
-  },
+  { type: 'pagerduty', role: 'alert_source', reply: incident, saying: (word) => incident('proxy-1', word) },
 ];
+
+/** None of these is any monitor's word for firing. */
+const FOREIGN = fc.oneof(
+  fc.constantFrom('ERROR', 'unknown', 'not firing', 'misfiring', 'inactive', 'flapping', 'constructor', 'true'),
+  fc.constantFrom('Deploy finished', 'was restarted by ada', 'DatasourceError', 'ist ausgefallen', '[INFO] started'),
+  fc.lorem(),
+  fc.string({ unit: 'grapheme' }),
+  fc.jsonValue({ maxDepth: 2 }),
+);
+const RUNS = { seed: 20270105, numRuns: 40 };
 
 const leak = `${SECRET} at db.internal.example`;
 const status =
@@ -108,7 +129,7 @@ test('every kind of source that speaks HTTP is held to this contract', () => {
   expect(covered('probe').sort()).toEqual([...typesOf(MONITORING_PROBES), 'snapshot'].sort());
 });
 
-describe.each(ADAPTERS)('$type as $role', ({ type, role, settings, reply }) => {
+describe.each(ADAPTERS)('$type as $role', ({ type, role, settings, reply, saying }) => {
   function read(overrides: object = {}) {
     const endpoint = { url: `${server.url}/${SECRET}`, token_env: 'PLANTED', ...overrides };
     const sources = sourcesOf(
@@ -136,6 +157,53 @@ describe.each(ADAPTERS)('$type as $role', ({ type, role, settings, reply }) => {
   });
 
   if (role === 'alert_source') {
+    async function expectNoFiring(answer: unknown) {
+      server.handler = () => answer;
+      expect(JSON.stringify(await read())).not.toContain('"state":"firing"');
+    }
+
+    test('takes no unknown state and no foreign text for firing', () =>
+      fc.assert(
+        fc.asyncProperty(FOREIGN, (word) => expectNoFiring(saying!(word))),
+        RUNS,
+      ));
+
+    test('takes no other JSON for an alert, though it names the target', () => {
+      const leaves = fc.constantFrom('proxy-1', ISO, 'error', true, false, 0, null);
+      const key = fc.constantFrom(...JSON.stringify(reply('proxy-1')).match(/(?<=")[\w@]+(?=":)/g)!);
+      const garbage = fc.anything({ key, values: [leaves], maxDepth: 5 });
+      return fc.assert(fc.asyncProperty(garbage, expectNoFiring), RUNS);
+    });
+
+    test('lets no text of an alert out', async () => {
+      server.handler = () => JSON.parse(JSON.stringify(reply('proxy-1')).replace(' is down', ` is down ${leak}`));
+      const reading = JSON.stringify(await read());
+      expect(reading).toContain('firing');
+      expect(reading).not.toMatch(/planted|example|proxy-1/);
+    });
+
+    test('takes a name and a word on delivery, and a look-back if it shows notices', () => {
+      const endpoint = type === 'snapshot' ? {} : { url: server.url };
+      const open = (more: object) =>
+        sourcesOf({ alert_source: { type, ...settings, ...endpoint, ...more } }).alerts[0]!;
+      expect(open({}).name).toBe(type);
+      expect(open({ name: 'Pager log', shows_delivery: 'yes' })).toMatchObject({
+        name: 'Pager log',
+        showsDelivery: true,
+      });
+      const lookBack = () => open({ lookback_seconds: '2h' }).lookbackSeconds;
+      if (open({}).shows === 'notices') expect(lookBack()).toBe(7200);
+      else expect(lookBack).toThrow(/Unrecognized key/);
+    });
+
+    test("tells that the service's clock is off", async () => {
+      server.handler = (_, response) => (
+        response.setHeader('date', new Date(Date.now() - 600_000).toUTCString()),
+        reply('proxy-1')
+      );
+      expect(await read()).toMatchObject({ skewMs: expect.toSatisfy((ms) => ms < -500_000) });
+    });
+
     test('counts no alert for a target with a similar name', async () => {
       for (const name of ['proxy-10', 'proxy-1-b', 'old-proxy-1', 'proxy-1_b', 'proxy-1.5', 'proxy']) {
         server.handler = () => reply(name);

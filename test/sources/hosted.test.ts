@@ -1,6 +1,7 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { alertSourceWarnings } from '../../src/adapters/sources/open-alert-source.js';
 import { serve, type Loopback } from '../support/loopback.js';
-import { readAlerts, sourcesOf, statesOf } from './support.js';
+import { home, readAlerts, sourcesOf, statesOf, targetWith } from './support.js';
 
 const AT = '2027-01-05T15:00:09Z';
 const PARTIAL = 'gave a partial result';
@@ -15,6 +16,38 @@ afterEach(() => server.stop());
 describe('PagerDuty', () => {
   const source = () => ({ type: 'pagerduty', url: server.url, service_ids: 'PX1' });
   const incident = (title: string, status: string) => ({ id: title + status, title, status, created_at: AT });
+  function open(title: string, rest = {}, details = {}) {
+    const incidents = [{ ...incident(title, 'triggered'), ...rest }];
+    server.handler = ({ url }) =>
+      url.pathname.endsWith('/alerts') ? { alerts: [{ body: { details } }] } : { incidents, more: false };
+  }
+
+  test('an incident of low urgency fired, and pages nobody', async () => {
+    const fired = { state: 'firing', beganAt: Date.parse(AT), name: 'NodeDown' };
+    open('[FIRING:1] NodeDown (proxy-1)', { urgency: 'low' });
+    expect(await readAlerts(source())).toEqual({ status: 'read', alerts: [{ ...fired, pagesNobody: true }] });
+    open('[FIRING:1] NodeDown (proxy-1)', { urgency: 'high' });
+    expect(await readAlerts(source())).toEqual({ status: 'read', alerts: [fired] });
+  });
+
+  test.each([
+    ['NodeDown: pods pending on node-b', {}, ['firing']],
+    ['[FIRING:1] DatasourceError (node-b NodeDown)', {}, ['rule_error']],
+    ['[FIRING:1] NodeDown (node-b)', { firing: 'Annotations:\n - grafana_state_reason = Error' }, ['rule_error']],
+    ['[RESOLVED] NodeDown (node-b)', {}, ['unrecognised']],
+    ['[TEST] NodeDown on node-b', {}, ['unrecognised']],
+    ['HighLatency on node-b, NodeDown on node-a', {}, []],
+    ['HighLatency on node-a, NodeDown on node-b', {}, ['firing']],
+    ['NodeDown on db, see https://wiki.example/node-b', {}, []],
+  ])('an open incident %j with the details %j is %j', async (title, details, states) => {
+    open(title, {}, details);
+    expect(await statesOf({ ...source(), match: ['NodeDown', 'node-b'] })).toEqual(states);
+  });
+
+  test("words of match may be an address, or in the service's name", async () => {
+    open('ProbeFailed https://edge.example/health', { service: { summary: 'Edge proxies' } });
+    expect(await statesOf({ ...source(), match: ['proxies', 'https://edge.example/health'] })).toEqual(['firing']);
+  });
 
   test('lists open incidents of any age to the last page, and resolved ones', async () => {
     server.handler = ({ url: { searchParams } }) => {
@@ -119,11 +152,52 @@ describe('Datadog', () => {
 
   test.each([
     [{ matching_downtimes: [{ scope: ['host:proxy-1'] }] }, 'silenced'],
+    [{ matching_downtimes: [{ scope: ['team:edge'], groups: ['host:proxy-1'] }] }, 'silenced'],
+    [{ matching_downtimes: [{ scope: ['team:edge'], groups: ['host:db'] }] }, 'firing'],
+    [{ matching_downtimes: [{ scope: ['team:edge'] }] }, 'silenced'],
+    [{ matching_downtimes: [{ scope: ['*'], active: false }] }, 'firing'],
+    [{ draft_status: 'draft' }, 'muted'],
     [{ options: { silenced: { '*': null } } }, 'silenced'],
     [{ matching_downtimes: [{ scope: ['host:db'] }] }, 'firing'],
   ])('with %j the alert is %s', async (rest, state) => {
     server.handler = () => monitor('Alert', rest);
     expect(await statesOf(source({ monitor_id: 7 }))).toEqual([state]);
+  });
+
+  test.each([
+    [['total'], {}, ['firing']],
+    [['*'], {}, ['firing']],
+    [['service:proxy'], {}, ['firing']],
+    [['host:node-b'], { multi: false }, ['firing']],
+    [['host:db'], { multi: true }, []],
+    [['service:proxy', 'service:db'], {}, []],
+  ])('monitor_id alone, with the groups %j and %j, gives %j, or doctor says why not', async (names, rest, states) => {
+    const groups = Object.fromEntries(names.map((name) => [name, { status: 'Alert' }]));
+    server.handler = () => ({ overall_state: 'Alert', state: { groups }, ...rest });
+    const alert_source = source({ monitor_id: 7 });
+    expect(await statesOf(alert_source)).toEqual(states);
+    expect(await alertSourceWarnings(targetWith({ alert_source }), 0, home)).toEqual(
+      states.length > 0 ? [] : [expect.stringMatching(/No group/)],
+    );
+  });
+
+  test("a monitor's tag does not speak for a group that has another value", async () => {
+    server.handler = () => monitor('OK', { tags: ['host:proxy-1', 'team:edge'] });
+    expect(await statesOf(source({ monitor_id: 7, match: { host: 'proxy-1' } }))).toEqual([]);
+    expect(await statesOf(source({ monitor_id: 7, match: { host: 'db', team: 'edge' } }))).toEqual(['firing']);
+  });
+
+  test.each([
+    ['Proxy: errors > 5%', 'Proxy: errors > 5%'],
+    ['db.internal.example is down', undefined],
+    ['ip-10-0-0-7 is down', undefined],
+    ['node-b:9100', undefined],
+  ])('the name %j is kept as %j', async (written, name) => {
+    server.handler = () => monitor('Alert', { name: written });
+    expect(await readAlerts(source({ monitor_id: 7 }))).toEqual({
+      status: 'read',
+      alerts: [{ state: 'firing', beganAt: null, name }],
+    });
   });
 
   test('a query is read to its last page, and one that finds no monitor is not "no alerts"', async () => {
@@ -139,15 +213,52 @@ describe('Datadog', () => {
   });
 });
 
-test('Grafana is read under its path, and a rule that could not be evaluated is no alert', async () => {
-  const alert = (alertname: string, status = {}) => ({
+describe('Grafana, and newer Alertmanagers', () => {
+  const source = () => ({ type: 'alertmanager', url: `${server.url}/api/alertmanager/grafana/` });
+  const alert = (alertname: string, status = {}, annotations = {}) => ({
     labels: { alertname, target: 'proxy-1' },
+    annotations,
+    fingerprint: 'f1',
+    receivers: [{ name: 'chat' }, { name: 'pager' }],
     startsAt: AT,
     status: { state: 'active', ...status },
   });
-  server.handler = () => [alert('DatasourceError'), alert('DatasourceNoData'), alert('Down', { mutedBy: ['night'] })];
-  expect(await statesOf({ type: 'alertmanager', url: `${server.url}/api/alertmanager/grafana/` })).toEqual(['muted']);
-  expect(server.requests[0]!.url.pathname).toBe('/api/alertmanager/grafana/api/v2/alerts');
+  function show(alerts: object[], groups: object[] = [], statusCode = 403) {
+    server.handler = ({ url }, response) => {
+      if (url.pathname.endsWith('/status')) return void response.writeHead(statusCode).end();
+      return url.pathname.endsWith('/groups') ? groups : alerts;
+    };
+  }
+
+  test.each([
+    [alert('Down'), 'firing'],
+    [alert('Down', {}, { runbook: 'On DatasourceError, call us' }), 'firing'],
+    [alert('Down', { mutedBy: ['night'] }), 'muted'],
+    [alert('DatasourceError'), 'rule_error'],
+    [alert('DatasourceNoData'), 'rule_error'],
+    [alert('Down', {}, { grafana_state_reason: 'Error' }), 'rule_error'],
+    [alert('Down', {}, { grafana_state_reason: 'NoData, KeepLast' }), 'rule_error'],
+  ])('under its path, %j is %s', async (listed, state) => {
+    show([listed]);
+    expect(await statesOf(source())).toEqual([state]);
+    expect(server.requests[0]!.url.pathname).toBe('/api/alertmanager/grafana/api/v2/alerts');
+  });
+
+  test('an alert is muted when its groups say so of every receiver', async () => {
+    const group = (name: string, mutedBy: string[]) => ({ receiver: { name }, alerts: [alert('Down', { mutedBy })] });
+    show([alert('Down')], [group('chat', ['night']), group('pager', ['night'])]);
+    expect(await statesOf(source())).toEqual(['muted']);
+    show([alert('Down')], [group('chat', ['night']), group('pager', [])]);
+    expect(await statesOf(source())).toEqual(['firing']);
+    expect(await statesOf({ ...source(), receiver: 'chat' })).toEqual(['muted']);
+  });
+
+  test('a status that is only for admins is no cause for a warning, and one that fails is not "not shown"', async () => {
+    show([alert('Down')]);
+    expect(await alertSourceWarnings(targetWith({ alert_source: source() }), 0, home)).toEqual([]);
+    show([alert('Down')], [], 503);
+    expect(await statesOf(source())).toBe('answered HTTP 503');
+  });
 });
 
 test('a Prometheus-compatible store that warns of missing data gives no sample', async () => {

@@ -88,6 +88,17 @@ describe('alerts', () => {
     expect(await printed({ alerts: [...others, ...ours] }, { match: { peer: 'proxy-1' } })).toEqual(['firing']);
   });
 
+  test.each([
+    [{ silenced_by: [], status: 'critical' }, 'firing'],
+    [{ silencedBy: ['a1'] }, 'silenced'],
+    [{ status: 'resolved' }, 'resolved'],
+    [{ state: 'Error' }, 'rule_error'],
+    [{ labels: { alertname: 'DatasourceError' } }, 'rule_error'],
+    [{ annotations: { grafana_state_reason: 'NoData' } }, 'rule_error'],
+  ])('with %j are %s', async (more, state) => {
+    expect(await printed([{ ...alert, ...more }])).toEqual([state]);
+  });
+
   test('are unknown in an odd state, an old snapshot, or a reply that is no snapshot', async () => {
     expect(await printed([{ ...alert, state: 'maybe' }])).toMatch(/state is none of/);
     expect(await printed({ generated_at: AT - 200_000, alerts: [] })).toMatch(/older than/);

@@ -23,7 +23,7 @@ export function targetWith({ probe, service_probe, must_deny, alert_source, snap
     service_probe: specs.serviceProbeSchema.parse(service_probe ?? 'service'),
     must_deny: must_deny && [must_deny].flat().map((check) => specs.mustDenySchema.parse(check)),
     snapshot_source: snapshot_source && specs.snapshotSourceSchema.parse(snapshot_source),
-    alert_source: [specs.alertSourceSchema.parse(alert_source ?? { type: 'snapshot' })],
+    alert_source: [alert_source ?? { type: 'snapshot' }].flat().map((spec) => specs.alertSourceSchema.parse(spec)),
     ...rest,
   } as Target;
 }

@@ -2,8 +2,9 @@
 // Grafana and some proxies keep the last two from a reader, which is no failure: that part is then not shown.
 
 import * as z from 'zod';
-import { HttpRefusal, type Api, type Query } from '../http/api.js';
+import type { Api, Query } from '../http/api.js';
 import type { Routing } from './alertmanager-routes.js';
+import { ifShown } from './if-shown.js';
 import type { Match } from './matching.js';
 
 const REMEMBERED_CONFIGURATIONS = 8;
@@ -29,22 +30,11 @@ const filtersFor = (match: Match): Query =>
     .filter(([label, value]) => /^[a-z_]\w*$/i.test(label) && /^[\w .:/@-]+$/.test(value))
     .map(([label, value]) => ['filter', `${label}="${value}"`]);
 
-/** A failure that may pass is thrown on: one bad moment must not let an alert for nobody count. */
-async function ifShown<T>(api: Api, path: string, shape: z.ZodType<T>, query: Query = []): Promise<T | undefined> {
-  try {
-    return shape.safeParse(await api.json(path, z.unknown(), { query })).data;
-  } catch (error) {
-    const isForGood = error instanceof HttpRefusal && (error.status < 500 || error.status === 501);
-    if (isForGood && ![408, 429].includes(error.status)) return undefined;
-    throw error;
-  }
-}
-
 export const listAlerts = (api: Api, match: Match): Promise<ListedAlert[]> =>
   api.json('/api/v2/alerts', z.array(alertShape), { query: filtersFor(match) });
 
 export const listGroups = async (api: Api, match: Match): Promise<AlertGroup[]> =>
-  (await ifShown(api, '/api/v2/alerts/groups', z.array(groupShape), filtersFor(match))) ?? [];
+  (await ifShown(api, '/api/v2/alerts/groups', z.array(groupShape), { query: filtersFor(match) })) ?? [];
 
 /** A long configuration is slow to parse, and is read at every poll while an alert fires. */
 const parsed = new Map<string, Routing | undefined>();

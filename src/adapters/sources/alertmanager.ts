@@ -7,21 +7,23 @@ import { seconds } from '../../domain/text.js';
 import { text } from '../config/fields.js';
 import { openApi } from '../http/api.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
+import { alertFields, alertKind } from './alert-kind.js';
+import { alertName } from './alert-name.js';
 import { listAlerts, listGroups, readRouting, type ListedAlert } from './alertmanager-api.js';
 import { reachOf } from './alertmanager-reach.js';
 import type { Route } from './alertmanager-routes.js';
-import { alertKind } from './kind.js';
 import { fits, matchField } from './matching.js';
+import { tellsOfRuleError } from './states.js';
 import { timeFrom } from './times.js';
 
-/** Grafana raises these, with the rule's own labels, when the rule could not be evaluated. */
-const BLIND_RULE = ['DatasourceError', 'DatasourceNoData'];
-
-function stateOf({ status }: ListedAlert): AlertState {
+function stateOf({ labels, annotations, status }: ListedAlert): AlertState {
+  const reason = annotations?.grafana_state_reason ?? '';
+  if (tellsOfRuleError(`${labels.alertname} grafana_state_reason: ${reason}`)) return 'rule_error';
   if (status.silencedBy?.length) return 'silenced';
   if (status.inhibitedBy?.length) return 'inhibited';
   if (status.mutedBy?.length || status.state === 'suppressed') return 'muted';
-  return status.state === 'active' ? 'firing' : 'pending';
+  if (status.state === 'unprocessed') return 'pending';
+  return status.state === 'active' ? 'firing' : 'unrecognised';
 }
 
 /** Before it fires, Smith does not know all of an alert's labels, so it speaks only of what holds on the quickest. */
@@ -49,24 +51,29 @@ export const alertmanager = alertKind({
     .strictObject({
       type: z.literal('alertmanager'),
       ...endpointFields,
+      ...alertFields,
       match: matchField,
       receiver: text().optional(),
     })
     .superRefine(checkEndpointWithUrl),
+  shows: 'states',
   showsDelivery: false,
+  fastestPollSeconds: () => 1,
   async read(spec, { target, home }) {
     const api = await openApi(spec, home);
     const alerts = (await listAlerts(api, spec.match))
-      .filter(({ labels }) => fits(labels, spec.match, target.id) && !BLIND_RULE.includes(labels.alertname ?? ''))
+      .filter(({ labels }) => fits(labels, spec.match, target.id))
       .filter(({ receivers }) => !spec.receiver || receivers?.some(({ name }) => name === spec.receiver));
     const isActive = (alert: ListedAlert): boolean => stateOf(alert) === 'firing';
     const [routing, groups = []] = alerts.some(isActive)
       ? await Promise.all([readRouting(api), listGroups(api, spec.match)])
       : [];
-    return alerts.map((alert) => ({
+    const seen = alerts.map((alert) => ({
       state: isActive(alert) ? reachOf(alert, spec.receiver, { routing, groups }) : stateOf(alert),
       beganAt: timeFrom(alert.startsAt, 'startsAt'),
+      name: alertName(alert.labels.alertname),
     }));
+    return { alerts: seen, skewMs: api.skewMs() };
   },
   async warnings(spec, { target, home }) {
     const routing = await readRouting(await openApi(spec, home));

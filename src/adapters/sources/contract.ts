@@ -32,6 +32,8 @@ export interface AlertSource {
   showsDelivery: boolean;
   /** A source of states lists every open alert, however old. A source of notices lists what was said from `sinceMs` on. */
   shows: 'states' | 'notices';
+  /** How far back the baseline searches a source of notices, if not the default. */
+  lookbackSeconds?: number;
   fastestPollSeconds: number;
   /** The alerts that match the target. Bounded in time. */
   read(sinceMs: number): Promise<AlertReading>;

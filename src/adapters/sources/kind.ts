@@ -1,10 +1,10 @@
+// This module says what a kind of source is: a schema and a function that reads. The function throws when it cannot
+// tell, which becomes `unknown`. Defaults are applied when reading, so a new one never changes a definition's hash.
+
 import type * as z from 'zod';
-import type { Reference, Sample, SeenAlert } from '../../domain/readings.js';
+import type { Reference, Sample } from '../../domain/readings.js';
 import type { SourceSpec, Target } from '../../domain/target.js';
 import { Unreadable } from './unreadable.js';
-
-// A kind of source is a schema and a function that reads. The function throws when it cannot tell, and `openSources`
-// turns that into `unknown`. Defaults are applied when reading, so that a new one never changes a definition's hash.
 
 export interface Context {
   target: Target;
@@ -28,18 +28,8 @@ export interface ProbeKind<Spec = SourceSpec> {
   warnings?(spec: Spec, context: Context): Promise<string[]>;
 }
 
-export interface AlertKind<Spec = SourceSpec> {
-  schema: KindSchema<Spec>;
-  /** Whether an alert here reached people, and did not only fire. */
-  showsDelivery: boolean;
-  read(spec: Spec, context: Context, sinceMs: number): Promise<SeenAlert[]>;
-  /** For `smith doctor`: why this source, though it can be read, cannot work for the target. */
-  warnings?(spec: Spec, context: Context): Promise<string[]>;
-}
-
-// These two only infer the type of `spec` from the schema.
+/** Only infers the type of `spec` from the schema. */
 export const probeKind = <Spec>(kind: ProbeKind<Spec>): ProbeKind<Spec> => kind;
-export const alertKind = <Spec>(kind: AlertKind<Spec>): AlertKind<Spec> => kind;
 
 export const findKind = <Kind extends { schema: KindSchema }>(kinds: Kind[], spec: SourceSpec): Kind | undefined =>
   kinds.find((kind) => kind.schema.shape.type.value === spec.type);

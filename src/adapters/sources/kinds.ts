@@ -1,10 +1,12 @@
+import type { AlertKind } from './alert-kind.js';
 import { alertmanager } from './alertmanager.js';
-import { datadogAlerts, datadogProbe, datadogServiceProbe } from './datadog.js';
+import { datadogAlerts } from './datadog-alerts.js';
+import { datadogProbe, datadogServiceProbe } from './datadog.js';
 import { httpDenial } from './denial-http.js';
 import { commandDenial, tcpDenial } from './denial-kinds.js';
 import type { DenialKind } from './denial.js';
 import { commandCheck, httpCheck, tcpCheck } from './direct.js';
-import type { AlertKind, ProbeKind } from './kind.js';
+import type { ProbeKind } from './kind.js';
 import { elasticsearch, opensearch } from './opensearch.js';
 import { pagerduty } from './pagerduty.js';
 import { prometheus } from './prometheus.js';

@@ -1,6 +1,7 @@
+// This module says whether an alert's labels or a document's fields fit a source's `match`, exactly.
+
 import * as z from 'zod';
 import { type Fields, isFields } from '../../domain/json.js';
-import { mentions } from '../../domain/naming.js';
 import { oneOrMore, text } from '../config/fields.js';
 
 const isScalar = (value: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof value);
@@ -23,25 +24,35 @@ export function valuesAt(document: unknown, path: string): unknown[] {
   });
 }
 
-const holds = (fields: Fields, path: string, wanted: string): boolean =>
-  valuesAt(fields, path).some((value) => isScalar(value) && String(value) === wanted);
+type Pair = [path: string, wanted: string];
+
+/** Paths that go through one list must all hold in one item of it: two alerts cannot each give half of a match. */
+function holdsAll(document: unknown, pairs: Pair[]): boolean {
+  if (Array.isArray(document)) return document.some((item) => holdsAll(item, pairs));
+  if (!isFields(document)) return false;
+  const heldBy = ([key, value]: [string, unknown]): Pair[] => {
+    const isWanted = (wanted: string): boolean => [value].flat().some((one) => isScalar(one) && String(one) === wanted);
+    const below = pairs.filter(([path]) => path.startsWith(`${key}.`));
+    const rest = below.map(([path, wanted]): Pair => [path.slice(key.length + 1), wanted]);
+    const here = pairs.filter(([path, wanted]) => path === key && isWanted(wanted));
+    return below.length > 0 && holdsAll(value, rest) ? [...here, ...below] : here;
+  };
+  return new Set(Object.entries(document).flatMap(heldBy)).size === pairs.length;
+}
 
 /**
  * Whether an alert's labels fit `match`. With none, a label must be the target's id, and that label must be `target`
  * if there is one: an alert for another target can well mention this one.
  */
 export function fits(labels: Fields, match: Match, targetId: string): boolean {
-  if (match) return Object.entries(match).every(([path, wanted]) => holds(labels, path, wanted));
-  return 'target' in labels ? holds(labels, 'target', targetId) : Object.values(labels).includes(targetId);
+  if (match) return holdsAll(labels, Object.entries(match));
+  return 'target' in labels ? holdsAll(labels, [['target', targetId]]) : Object.values(labels).includes(targetId);
 }
 
 /** For sources that hold only text: words that must all be in it. Of a map of labels, the values are the words. */
 export const wordsField = z
   .preprocess((value) => (isFields(value) ? Object.values(value) : value), oneOrMore(text()))
   .optional();
-
-export const saysAll = (said: string, words: string[] | undefined, targetId: string): boolean =>
-  (words ?? [targetId]).every((name) => mentions(said, name));
 
 /** Every text in a document, or only those under `keys`. */
 export function textsIn(document: unknown, keys?: string[]): string[] {

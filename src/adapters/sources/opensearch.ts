@@ -1,17 +1,21 @@
+// This module is the alert source for an index of OpenSearch or Elasticsearch, whose documents are read as alerts.
+
 import * as z from 'zod';
-import type { SeenAlert } from '../../domain/readings.js';
 import { matching, text } from '../config/fields.js';
-import { openApi } from '../http/api.js';
+import { openApi, type Api } from '../http/api.js';
 import { basic } from '../http/endpoint.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
-import { eventFields, isForTarget, stateOfEvent } from './events.js';
-import { alertKind, type AlertKind } from './kind.js';
+import { alertKind, type AlertKind } from './alert-kind.js';
+import { alertsInEvent, eventFields } from './events.js';
+import { ifShown } from './if-shown.js';
 import { valuesAt, type Match } from './matching.js';
 import { allPages, partialResult } from './paging.js';
 import { timeFrom } from './times.js';
 
 const PAGE_SIZE = 500;
 const TIME_FIELD = '@timestamp';
+const NO_DOCUMENTS =
+  'The index has no documents that this login can see. A system index reads as empty to an ordinary login, so its alerts would never be found.';
 
 const fields = {
   ...endpointFields,
@@ -32,72 +36,98 @@ const replyShape = z.object({
   hits: z.object({ total: z.object({ value: z.number() }), hits: z.array(hitShape) }),
 });
 
+const capabilitiesShape = z.object({ fields: z.record(z.string(), z.record(z.string(), z.unknown())) });
+
 type Hits = z.output<typeof replyShape>['hits'];
 
-async function openIndex(spec: Spec, home: string): Promise<(body: object) => Promise<Hits>> {
+function connect(spec: Spec, home: string): Promise<Api> {
   const scheme = spec.type === 'elasticsearch' ? 'ApiKey' : 'Bearer';
   const authorization = (token: string): string => (token.includes(':') ? basic(token) : `${scheme} ${token}`);
-  const api = await openApi(spec, home, { authorization });
+  return openApi(spec, home, { authorization });
+}
+
+async function search(api: Api, { index }: Spec, body: object): Promise<Hits> {
   // Left alone, a search succeeds with shards missing, and with a pattern that fits no index.
   const query = Object.entries({ allow_partial_search_results: 'false', allow_no_indices: 'false' });
-  return async (body) => {
-    const json = { ...body, track_total_hits: true };
-    const reply = await api.json(`/${spec.index}/_search`, replyShape, { query, json });
-    const { total, failed, successful = total } = reply._shards;
-    const lacksShards = total === 0 || failed > 0 || successful < total;
-    const lacksClusters = reply._clusters && reply._clusters.successful < reply._clusters.total;
-    if (reply.timed_out || reply.terminated_early || lacksShards || lacksClusters) throw partialResult();
-    return reply.hits;
+  const reply = await api.json(`/${index}/_search`, replyShape, { query, json: { ...body, track_total_hits: true } });
+  const { total, failed, successful = total } = reply._shards;
+  const lacksShards = total === 0 || failed > 0 || successful < total;
+  const lacksClusters = reply._clusters && reply._clusters.successful < reply._clusters.total;
+  if (reply.timed_out || reply.terminated_early || lacksShards || lacksClusters) throw partialResult();
+  return reply.hits;
+}
+
+type Reach = (field: string, query: object) => object;
+
+/** A plain query finds nothing in a field that is mapped as nested, and says nothing of it. */
+async function reachFor(api: Api, { index, match }: Spec): Promise<Reach> {
+  const dotted = Object.keys(match ?? {}).filter((field) => field.includes('.'));
+  const call = { query: Object.entries({ fields: dotted.join() }) };
+  const mapped = dotted.length > 0 ? await ifShown(api, `/${index}/_field_caps`, capabilitiesShape, call) : undefined;
+  const nested = Object.entries(mapped?.fields ?? {}).flatMap(([path, types]) => ('nested' in types ? [path] : []));
+  return (field, query) => {
+    const path = nested
+      .filter((parent) => field.startsWith(`${parent}.`))
+      .sort()
+      .at(-1);
+    return path ? { nested: { path, query, ignore_unmapped: true } } : query;
   };
 }
 
 /** A phrase is found in text and keyword fields alike. It may find too much, never too little. */
-function phrasesFor(match: Match, targetId: string): object[] {
+function phrasesFor(match: Match, targetId: string, reach: Reach): object[] {
   if (!match) return [{ multi_match: { query: targetId, type: 'phrase', lenient: true } }];
-  return Object.entries(match).map(([name, query]) => ({
-    match_phrase: { [name]: { query, zero_terms_query: 'all' } },
-  }));
+  return Object.entries(match).map(([name, query]) =>
+    reach(name, { match_phrase: { [name]: { query, zero_terms_query: 'all' } } }),
+  );
 }
 
 /** A `.keyword` field is the index's exact copy of a text field, and is not in the document. */
 const asStored = (match: Match): Match =>
   match && Object.fromEntries(Object.entries(match).map(([name, value]) => [name.replace(/\.keyword$/, ''), value]));
 
-function alertFrom({ _source, sort }: z.output<typeof hitShape>, spec: Spec): SeenAlert {
-  // Elastic Security moves @timestamp whenever it updates an alert. The sort key is the time as the index read it.
-  const start = spec.time_field ? undefined : valuesAt(_source, 'kibana.alert.start')[0];
-  const time = start ?? sort?.[0] ?? valuesAt(_source, spec.time_field ?? TIME_FIELD)[0];
-  return { state: stateOfEvent(_source, spec.state_field), beganAt: timeFrom(time, 'time_field') };
-}
-
 const searchKind = (type: Spec['type']): AlertKind<Spec> =>
   alertKind<Spec>({
     schema: z.strictObject({ type: z.literal(type), ...fields }).superRefine(checkEndpointWithUrl),
+    shows: 'notices',
     showsDelivery: false,
+    fastestPollSeconds: () => 2,
 
     async read(spec, { target, home }, sinceMs) {
-      const search = await openIndex(spec, home);
+      const api = await connect(spec, home);
       const time = spec.time_field ?? TIME_FIELD;
       const filter = [
         { range: { [time]: { gte: Math.floor(sinceMs), format: 'epoch_millis' } } },
-        ...phrasesFor(spec.match, target.id),
+        ...phrasesFor(spec.match, target.id, await reachFor(api, spec)),
         ...(spec.query ? [{ query_string: { query: spec.query } }] : []),
       ];
       const sort = [{ [time]: { order: 'asc', unmapped_type: 'date', numeric_type: 'date' } }];
-      return allPages(0, async (from) => {
-        const { total, hits } = await search({ from, size: PAGE_SIZE, sort, query: { bool: { filter } } });
-        const ours = hits.filter((hit) => isForTarget(hit._source, asStored(spec.match), target.id));
+      const wanted = {
+        match: asStored(spec.match),
+        stateField: spec.state_field,
+        targetId: target.id,
+        hasQuery: Boolean(spec.query),
+      };
+      const alerts = await allPages(0, async (from) => {
+        const { total, hits } = await search(api, spec, { from, size: PAGE_SIZE, sort, query: { bool: { filter } } });
+        // The sort key is the time as the index read it.
+        const items = hits.flatMap(({ _source, sort: keys }) =>
+          alertsInEvent(_source, wanted, () => timeFrom(keys?.[0] ?? valuesAt(_source, time)[0], 'time_field')),
+        );
         const end = from + hits.length;
-        return { items: ours.map((hit) => alertFrom(hit, spec)), next: end < total.value ? end : undefined };
+        return { items, next: end < total.value ? end : undefined };
       });
+      return { alerts, skewMs: api.skewMs() };
     },
 
     async warnings(spec, { home }) {
-      const search = await openIndex(spec, home);
-      const has = async (query: object): Promise<boolean> => (await search({ size: 0, query })).total.value > 0;
-      if (!(await has({ match_all: {} }))) return [];
+      const api = await connect(spec, home);
+      const has = async (query: object): Promise<boolean> =>
+        (await search(api, spec, { size: 0, query })).total.value > 0;
+      if (!(await has({ match_all: {} }))) return [NO_DOCUMENTS];
+      const reach = await reachFor(api, spec);
       const used = [spec.time_field ?? TIME_FIELD, ...Object.keys(spec.match ?? {})];
-      const found = await Promise.all(used.map((field) => has({ exists: { field } })));
+      const found = await Promise.all(used.map((field) => has(reach(field, { exists: { field } }))));
       return used
         .filter((_, index) => !found[index])
         .map((field) => `No document in the index has the field "${field}". Check time_field and match.`);

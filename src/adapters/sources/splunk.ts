@@ -1,14 +1,18 @@
+// This module is the alert source for a Splunk search, each of whose results is read as an alert.
+
 import * as z from 'zod';
 import { text } from '../config/fields.js';
 import { HttpRefusal, openApi } from '../http/api.js';
 import { checkEndpointWithUrl, endpointFields } from '../http/settings.js';
-import { eventFields, isForTarget, stateOfEvent } from './events.js';
-import { alertKind } from './kind.js';
+import { alertKind } from './alert-kind.js';
+import { alertsInEvent, eventFields } from './events.js';
 import { partialResult } from './paging.js';
 import { timeFrom } from './times.js';
 
 /** A one-shot search has no pages, so a reply with this many results may have been cut short. */
 const MAX_RESULTS = 10_000;
+/** A search that names an index and no more finds whatever was logged there. */
+const WHOLE_INDEX = /^(search\s+)?index\s*=\s*\S+$/i;
 
 const replyShape = z.object({
   preview: z.boolean().optional(),
@@ -20,6 +24,7 @@ export const splunk = alertKind({
   schema: z
     .strictObject({ type: z.literal('splunk'), ...endpointFields, ...eventFields, search: text() })
     .superRefine(checkEndpointWithUrl),
+  shows: 'notices',
   showsDelivery: false,
 
   async read(spec, { target, home }, sinceMs) {
@@ -43,8 +48,9 @@ export const splunk = alertKind({
       });
     const warned = messages.some(({ type }) => !['INFO', 'DEBUG'].includes(type));
     if (preview || warned || results.length >= MAX_RESULTS) throw partialResult();
-    return results
-      .filter((event) => isForTarget(event, spec.match, target.id))
-      .map((event) => ({ state: stateOfEvent(event, spec.state_field), beganAt: timeFrom(event._time, '_time') }));
+    const hasQuery = !WHOLE_INDEX.test(spec.search);
+    const search = { match: spec.match, stateField: spec.state_field, targetId: target.id, hasQuery };
+    const alerts = results.flatMap((event) => alertsInEvent(event, search, () => timeFrom(event._time, '_time')));
+    return { alerts, skewMs: api.skewMs() };
   },
 });

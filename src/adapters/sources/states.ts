@@ -1,35 +1,30 @@
+// This module knows the words that monitors give an alert's state. A word that is not here is never taken for firing.
+
 import type { AlertState } from '../../domain/readings.js';
 import { word } from './snapshot-json.js';
-import { Unreadable } from './unreadable.js';
 
-const WORDS: Partial<Record<AlertState, string[]>> = {
-  firing: ['firing', 'active', 'alerting', 'triggered', 'open', 'acknowledged'],
-  silenced: ['silenced', 'suppressed'],
-  inhibited: ['inhibited'],
-  muted: ['muted'],
-  pending: ['pending'],
-  resolved: ['resolved', 'recovered', 'closed', 'completed', 'deleted', 'inactive', 'ok'],
-};
+/** From the state that proves least to the one that proves most. */
+const WORDS: [AlertState, string[]][] = [
+  ['resolved', ['resolved', 'recovered', 'closed', 'completed', 'deleted', 'inactive', 'untracked', 'normal', 'ok']],
+  ['rule_error', ['error', 'nodata', 'no data', 'no_data']],
+  ['unrecognised', []],
+  ['silenced', ['silenced', 'suppressed']],
+  ['inhibited', ['inhibited']],
+  ['muted', ['muted']],
+  ['unrouted', []],
+  ['pending', ['pending']],
+  ['firing', ['firing', 'active', 'alerting', 'triggered', 'open', 'acknowledged']],
+];
 
 export const knownState = (value: unknown): AlertState | undefined =>
-  (Object.keys(WORDS) as AlertState[]).find((state) => WORDS[state]?.includes(word(value)));
+  WORDS.find(([, words]) => words.includes(word(value)))?.[0];
 
-/** The state that a monitor's word stands for. A word that Smith does not know is never taken for firing. */
-export function stateFrom(value: unknown): AlertState {
-  const state = knownState(value);
-  if (state) return state;
-  throw new Unreadable(`gave an alert whose state is none of ${Object.keys(WORDS).join(', ')}`);
-}
+/** Where signs disagree, the one that proves least is believed. */
+export const leastOf = (states: (AlertState | undefined)[]): AlertState | undefined =>
+  WORDS.find(([state]) => states.includes(state))?.[0];
 
-const HEADER = /\[(firing|alerting|triggered|resolved|recovered|ok|pending)\b[^\]\n]{0,40}\]/gi;
-const NOTICE = /(?<![\w-])(resolved|recovered|silenced|suppressed|inhibited|muted|pending)(?![\w-])/i;
+const BLIND_RULE =
+  /(?<![a-z])Datasource(Error|NoData)(?![a-z])|grafana_state_reason\W{1,8}(\w+, ?)?(Error|No ?Data)|Alerting \((Error|NoData)\)/i;
 
-/**
- * The state that a notification's words give it. A header such as [FIRING:1] decides, so that "could not be resolved"
- * in a description does no harm. With no header, any word of a lesser state is believed.
- */
-export function stateInText(text: string): AlertState {
-  const headers = [...text.matchAll(HEADER)].map(([, name]) => stateFrom(name));
-  if (headers.length > 0) return headers.find((state) => state !== 'firing') ?? 'firing';
-  return knownState(NOTICE.exec(text)?.[1]) ?? 'firing';
-}
+/** Grafana fires when it cannot evaluate a rule: under a name of its own, or under the rule's with a reason beside it. */
+export const tellsOfRuleError = (said: string): boolean => BLIND_RULE.test(said);
