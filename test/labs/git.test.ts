@@ -5,6 +5,7 @@ import { readAudit } from '../../src/adapters/evidence/audit-log.js';
 import { readFindings } from '../../src/adapters/evidence/findings.js';
 import { unrecoveredRecords } from '../../src/adapters/evidence/unrecovered.js';
 import { engageKillSwitch, readKillSwitch } from '../../src/adapters/root/kill-switch.js';
+import { addProd } from '../evidence/prod.js';
 import { edit, UNCONFIRMED } from '../evidence/scratch.js';
 import { has } from '../support/programs.js';
 import { RELEASES } from '../support/releases.js';
@@ -107,6 +108,16 @@ describe.skipIf(!hasGit)('evidence on two branches', () => {
     expect(ana.problems()).toEqual([expect.stringContaining('git cannot be asked')]);
     vi.unstubAllEnvs();
     expect(ana.runs()).toEqual([id]);
+  });
+
+  test("keeps prod shut for the twin's later FAIL on a branch, and opens it after a new PASS", async () => {
+    const ana = repository()();
+    const gate = addProd(ana.root, { staging_pass_max_age_days: 30 });
+    await ana.commitRun();
+    await ana.runOnBranch('topic', FAIL);
+    expect(gate()).toMatchObject({ passed: false, detail: expect.stringContaining('is on topic') });
+    await ana.commitRun();
+    expect(gate()).toEqual({ passed: true, detail: expect.any(String) });
   });
 
   test('tells a fresh clone of a restore that was not confirmed', async () => {

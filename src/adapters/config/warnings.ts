@@ -2,6 +2,7 @@
 // A warning blocks nothing and changes no exit code, so a registry that was valid stays valid.
 import type { Target } from '../../domain/target.js';
 import { isUnset, namedVariables } from '../actions/program.js';
+import { weakTwin } from '../evidence/twin.js';
 import type { Root } from '../root/root.js';
 import { promqlMistakes } from '../sources/prometheus-advice.js';
 import { unexpandedPlaceholders } from './placeholders.js';
@@ -31,4 +32,5 @@ export const WARNING_RULES: WarningRule[] = [
   unexpandedPlaceholders,
   scheduleOutsideHours,
   promqlMistakes,
+  weakTwin,
 ];
