@@ -102,6 +102,8 @@ describe('under the fault', () => {
     [[reply(403), {}], reply(401), /^unknown/],
     [[reply(403), { expect_status: [401, 403] }], reply(401), /^denied/],
     [BASIC, redirect('/home'), /^through/],
+    [[reply(401), { expect_status: [401, 302] }], redirect('/sorry'), /^unknown: .*expect_location/],
+    [[reply(401), { expect_status: [401, 302], expect_location: '/sorry' }], redirect('/sorry'), /^denied/],
     [BASIC, drop, /^unknown: .*silence_denies/],
     [[reply(401), { silence_denies: true }], drop, /^denied/],
     [[drop, {}], drop, /^denied/],

@@ -47,6 +47,34 @@ describe('a target', () => {
     ]);
   });
 
+  test('whose must_deny is not seen to deny is unreachable, by its name', async () => {
+    const must_deny = { name: 'admin', type: 'http', url: `http://127.0.0.1:${await freePort()}`, expect_status: 401 };
+    expect(await examine({ must_deny })).toEqual([
+      1,
+      expect.stringMatching(/^must_deny: admin: The check never gave 401/),
+    ]);
+  });
+
+  test("whose monitor's clock is off, or whose service answers from a cache, is warned of", async () => {
+    monitor.handler = ({ url }, response) => {
+      const at = Date.now() - 60_000;
+      response.setHeader('date', new Date(at).toUTCString());
+      if (url.pathname === '/cached') response.setHeader('age', '60');
+      return healthy(at);
+    };
+    const remarks = await examine({ service_probe: { type: 'http', url: `${monitor.url}/cached` } });
+    expect(remarks).toContainEqual(expect.stringMatching(/^probe: Its clock is .* s behind Smith's/));
+    expect(remarks).toContainEqual(expect.stringMatching(/^service_probe: Its answer came from a cache/));
+    expect(remarks).not.toContainEqual(expect.stringMatching(/apart/));
+  });
+
+  test('that claims no failover is still warned of a service that is rarely sampled', async () => {
+    const sampledAt = Date.now() - 40_000;
+    monitor.handler = () => healthy(sampledAt);
+    const remarks = await examine({ service_probe: 'service', expects_failover: false });
+    expect(remarks).toContainEqual(expect.stringMatching(/^service_probe: .*the watchdog is blind/));
+  });
+
   test('whose samples or polls are too far apart is warned of', async () => {
     const sampledAt = Date.now() - 40_000;
     monitor.handler = () => healthy(sampledAt);

@@ -18,7 +18,7 @@ const DESCRIPTIONS: Record<keyof Entry, string> = {
   snapshot_source: 'Where named probes and the snapshot alert source are read from.',
   probe: 'What the monitoring says of the touched part: a name in the snapshot, or a monitoring source.',
   service_probe: 'The whole service, as its users see it. The watchdog restores when it fails.',
-  must_deny: 'A request that must never get through, even under the fault.',
+  must_deny: 'One request or a list, which must be seen to be denied, before the fault and under it.',
   alert_source: 'Where the alert must appear. With a list, each must show it in time.',
   expects_failover: 'Whether the service is claimed to stay up under the fault.',
   detect_sla_seconds: 'How soon the probe must turn.',

@@ -68,6 +68,9 @@ function judgeRedirect(spec: Spec, reply: Reply, from: URL, baseline: Reference 
     }
     return denied(answer, { how: 'answered', ...place });
   }
+  if (!spec.expect_location && !baseline.place && isExpected(spec, reply.status)) {
+    return unsure(`answered ${answer}, which it did not at baseline; say where a denial leads in expect_location`);
+  }
   if (spec.expect_location ? mismatch : place.place !== baseline.place) return through(`${answer} to another place`);
   if (spec.expect_location || place.parameters === baseline.parameters) return denied(answer, { how: 'answered' });
   return unsure(`answered ${answer} with another query than at baseline; say which redirects deny in expect_location`);

@@ -25,7 +25,10 @@ function checkExpression(spec: PrometheusSpec, context: z.RefinementCtx): void {
   const expression = expressionOf(spec);
   if (spec.query && spec.down_when) return refuse('down_when', 'cannot be set beside query. Keep one of them');
   if (!expression)
-    return refuse('query', "must be an expression that is 1 when healthy, or give an alert's as down_when");
+    return context.addIssue({
+      code: 'custom',
+      message: "needs query, which is 1 when healthy, or an alert's expression as down_when",
+    });
   // A syntax error is only warned of, since the server may know a syntax that Smith does not.
   if (spec.freshness_query || selectorsIn(expression).length > 0 || syntaxErrorIn(expression)) return;
   refuse(
