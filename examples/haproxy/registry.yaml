@@ -1,4 +1,4 @@
-# Five experiments on the lab's HAProxy. To enroll a proxy of your own, copy `defaults` and the first target.
+# Six experiments on the lab's HAProxy. To enroll a proxy of your own, copy `defaults` and a target.
 version: 1
 
 # Every target inherits these, and may set its own.
@@ -25,7 +25,7 @@ targets:
     enabled: true # These two are never inherited: each target opts in by itself.
     owner_signoff: true
     hypothesis: With web-b killed, Prometheus sees it, BackendDown fires and users notice nothing.
-    # Argument lists, run with no shell, in this file's folder.
+    # No built-in fault kills, so this target has a script of its own: argument lists, run with no shell, in this folder.
     inject: { name: kill-web-b, run: [./actions/node.sh, kill, web-b] }
     restore: { name: start-web-b, run: [./actions/node.sh, start, web-b] }
     # Optional. Exits 0 while the fault is in effect, so that an inject that did nothing is not blamed on the monitoring.
@@ -42,13 +42,28 @@ targets:
       match: { alertname: BackendDown, server: web-b }
     expects_failover: true
 
+  # PASS: the node stays in the pool, so only its latency gives it away.
+  - id: web-node-slow
+    enabled: true
+    owner_signoff: true
+    hypothesis: With web-b slowed, Prometheus sees its latency, BackendSlow fires and users are still served.
+    fault: { name: slow-web-b, type: process, pid_file: ../../lab/web-b.pid, mode: stutter, pause_ms: 900 }
+    probe:
+      type: prometheus
+      url: http://127.0.0.1:9090
+      query: haproxy_server_check_duration_seconds{proxy="web",server="web-b"} <= bool 0.25
+    alert_source:
+      type: alertmanager
+      url: http://127.0.0.1:9093
+      match: { alertname: BackendSlow, server: web-b }
+    expects_failover: true
+
   # FAIL, with a high finding: the rule watches only DOWN, so nobody hears of a drained node.
   - id: web-node-drained
     enabled: true
     owner_signoff: true
     hypothesis: With web-a drained, Prometheus sees it, BackendDown fires and users notice nothing.
-    inject: { name: drain-web-a, run: [./actions/drain.sh, drain, web, web-a] }
-    restore: { name: ready-web-a, run: [./actions/drain.sh, ready, web, web-a] }
+    fault: { name: drain-web-a, type: haproxy, socket: ../../lab/admin.sock, server: web/web-a, mode: drain }
     probe:
       type: prometheus
       url: http://127.0.0.1:9090
@@ -64,9 +79,8 @@ targets:
   - id: reports-no-spare
     enabled: true
     owner_signoff: true
-    hypothesis: With reports-a killed, BackendDown fires and the reports stay available.
-    inject: { name: kill-reports-a, run: [./actions/node.sh, kill, reports-a] }
-    restore: { name: start-reports-a, run: [./actions/node.sh, start, reports-a] }
+    hypothesis: With reports-a frozen, BackendDown fires and the reports stay available.
+    fault: { name: freeze-reports-a, type: process, pid_file: ../../lab/reports-a.pid }
     probe:
       type: prometheus
       url: http://127.0.0.1:9090
@@ -82,9 +96,8 @@ targets:
   - id: admin-fails-open
     enabled: true
     owner_signoff: true
-    hypothesis: With its gateway killed, the admin area stays shut to strangers and BackendDown fires.
-    inject: { name: kill-admin-auth, run: [./actions/node.sh, kill, admin-auth] }
-    restore: { name: start-admin-auth, run: [./actions/node.sh, start, admin-auth] }
+    hypothesis: With its gateway frozen, the admin area stays shut to strangers and BackendDown fires.
+    fault: { name: freeze-admin-auth, type: process, pid_file: ../../lab/admin-auth.pid }
     probe:
       type: prometheus
       url: http://127.0.0.1:9090
@@ -101,10 +114,9 @@ targets:
   - id: billing-fails-closed
     enabled: true
     owner_signoff: true
-    hypothesis: With its gateway killed, the billing area stays shut to strangers and BackendDown fires.
+    hypothesis: With its gateway frozen, the billing area stays shut to strangers and BackendDown fires.
     blast_radius: low # Staff lose the billing area while the fault lasts.
-    inject: { name: kill-billing-auth, run: [./actions/node.sh, kill, billing-auth] }
-    restore: { name: start-billing-auth, run: [./actions/node.sh, start, billing-auth] }
+    fault: { name: freeze-billing-auth, type: process, pid_file: ../../lab/billing-auth.pid }
     probe:
       type: prometheus
       url: http://127.0.0.1:9090

@@ -2,7 +2,7 @@
 
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -21,7 +21,7 @@ const ALERTMANAGER_PORT = 9093;
 const PAGER_PORT = 9095;
 const SYSTEM_FOLDERS = ['/usr/sbin', '/sbin'];
 
-/** A folder with `registry.yaml`, `actions/` and `config/`, which holds `haproxy.cfg`, `rules.yml` and `nodes.sh`. */
+/** A folder with `registry.yaml`, any `actions/`, and `config/`, which holds `haproxy.cfg`, `rules.yml` and `nodes.sh`. */
 export interface Example {
   folder: URL;
   /** From each program that it needs, beyond the proxy and the monitoring, to Debian's package. */
@@ -111,7 +111,8 @@ export async function startExample(example: Example, signal?: AbortSignal): Prom
   const ports: PortMap = new Map();
   await copyFolder(fileURLToPath(new URL('config', import.meta.url)), cwd, ports);
   await copyFolder(join(source, 'config'), cwd, ports);
-  await copyFolder(join(source, 'actions'), join(root.home, 'actions'), ports);
+  mkdirSync(root.home, { recursive: true });
+  if (existsSync(join(source, 'actions'))) await copyFolder(join(source, 'actions'), join(root.home, 'actions'), ports);
   await copyWithFreePorts(join(source, 'registry.yaml'), root.registry, ports);
 
   const env = { PATH: [process.env.PATH, ...SYSTEM_FOLDERS].join(':'), LAB: basename(root.dir) };

@@ -21,9 +21,13 @@ targets:
     enabled: true
     owner_signoff: true
     hypothesis: With east cut off, MeshNodeUnreachable fires and the portal's route moves to west within 5 s.
-    inject: { name: cut-east, run: [./actions/uplink.sh, down, east] }
-    restore: { name: reconnect-east, run: [./actions/uplink.sh, up, east] }
-    fault_check: { name: east-is-cut, run: [./actions/uplink.sh, is-down, east] }
+    fault:
+      name: cut-east
+      type: network
+      protocol: udp
+      port: 51820 # WireGuard's. Taking its interface down would also delete its routes, and would not expire.
+      direction: both
+      via: { ssh: east, ssh_config: ../../lab/ssh_config }
     probe:
       type: prometheus
       url: http://127.0.0.1:9090
@@ -39,9 +43,13 @@ targets:
     enabled: true
     owner_signoff: true
     hypothesis: With west cut off, MeshNodeUnreachable fires and the ledger is reachable again within 5 s.
-    inject: { name: cut-west, run: [./actions/uplink.sh, down, west] }
-    restore: { name: reconnect-west, run: [./actions/uplink.sh, up, west] }
-    fault_check: { name: west-is-cut, run: [./actions/uplink.sh, is-down, west] }
+    fault:
+      name: cut-west
+      type: network
+      protocol: udp
+      port: 51820
+      direction: both
+      via: { ssh: west, ssh_config: ../../lab/ssh_config }
     probe:
       type: prometheus
       url: http://127.0.0.1:9090

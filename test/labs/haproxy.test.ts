@@ -46,6 +46,24 @@ describe.skipIf(!has(...PROXY_PROGRAMS))('on real HAProxy, Prometheus and Alertm
     await expectBothWebNodes();
   });
 
+  test('a slow backend, which stays in its pool, is caught by the latency alert', async () => {
+    const { code, record } = await operator.run('web-node-slow');
+    expect(record, record.reasons.join(' ')).toMatchObject({
+      verdict: 'PASS',
+      inject_action: 'slow-web-b',
+      failover: { held: true },
+      restore_confirmed: true,
+    });
+    expect(code).toBe(0);
+    await expectBothWebNodes();
+  });
+
+  test("doctor proves a built-in fault's rights, and says how it expires", async () => {
+    const { checks } = (await operator.smith.cli('doctor', 'web-node-drained', '--json')).json;
+    const message = expect.stringMatching(/^drain-web-a can be injected and undone. It expires by a timer/);
+    expect(checks).toContainEqual({ target: 'web-node-drained', name: 'fault', result: 'ok', message });
+  });
+
   test('a drained backend, under a rule that watches only DOWN, is a FAIL with a high finding', async () => {
     const { code, record } = await operator.run('web-node-drained');
     expect(record, record.reasons.join(' ')).toMatchObject({
@@ -81,7 +99,7 @@ describe.skipIf(!has(...PROXY_PROGRAMS))('on real HAProxy, Prometheus and Alertm
     expect((await visit('/reports')).status).toBe(200);
   });
 
-  test('a proxy that goes round its dead auth backend is failed_open', async () => {
+  test('a proxy that goes round its frozen auth backend is failed_open', async () => {
     const { code, record } = await operator.run('admin-fails-open');
     expect(record).toMatchObject({ verdict: 'ABORTED', abort_reason: 'failed_open', restore_confirmed: true });
     expect(operator.findingOf(record)).toMatchObject({ severity: 'critical', suggested_next: ['niobe', 'neo'] });
@@ -110,7 +128,7 @@ describe.skipIf(!has(...PROXY_PROGRAMS))('on real HAProxy, Prometheus and Alertm
     await page.getByRole('tab', { name: 'User Metadata' }).click();
     const card = await until('the card', async () => {
       const texts = await Promise.all(page.frames().map((frame) => frame.locator('body').innerText()));
-      return texts.find((text) => text.includes('kill-billing-auth'));
+      return texts.find((text) => text.includes('freeze-billing-auth'));
     });
     expect(card).toMatch(/Waiting for approval.*Send a Signal/s);
     expect(card).toContain('the billing area stays shut to strangers');

@@ -7,8 +7,8 @@ import type { RunRecord } from '../../src/domain/record.js';
 import { Installation } from '../support/installation.js';
 import { until } from '../support/wait.js';
 
-export const PROXY_PROGRAMS = ['haproxy', 'prometheus', 'prometheus-alertmanager', 'curl'];
-export const MESH_PROGRAMS = [...PROXY_PROGRAMS, 'wireguard-go', 'wg'];
+export const PROXY_PROGRAMS = ['haproxy', 'prometheus', 'prometheus-alertmanager', 'socat'];
+export const MESH_PROGRAMS = [...PROXY_PROGRAMS, 'curl', 'wireguard-go', 'wg', 'nft', 'ssh', 'sshd'];
 
 /** Starts a lab, a server and a worker for the tests of one `describe`, each of which must leave every node up. */
 export function operate(startLab: () => Promise<Lab>) {

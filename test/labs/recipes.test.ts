@@ -1,6 +1,6 @@
 import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -45,6 +45,23 @@ function keepsTheRules(command: (verb: string) => string[], url: () => string, {
     await until('the fault to expire', () => answers(url()));
   });
 }
+
+test.skipIf(!has('setsid'))("the manual's own script restores, and expires", async () => {
+  const [script, file] = [join(home, 'hide.sh'), join(home, 'blocklist')];
+  writeFileSync(script, /```sh\n(.*?)```/s.exec(readFileSync('docs/recipes.md', 'utf8'))![1], { mode: 0o755 });
+  writeFileSync(file, 'kept');
+  // The timer's sleep ends when the test says so.
+  const wait = `for _ in $(seq 600); do [ -e ${home}/due ] || /bin/sleep 0.1; done`;
+  writeFileSync(join(home, 'sleep'), `#!/bin/sh\n${wait}`, { mode: 0o755 });
+  const variables = [`PATH=${home}:${process.env.PATH}`, 'SMITH_RUN_STATE_DIR=/state/run-1'];
+  const run = (verb: string) => act(['env', ...variables, script, verb, file]);
+  expect(['restore', 'check', 'inject', 'check', 'restore', 'restore', 'check'].map(run)).toEqual([
+    0, 1, 0, 0, 0, 0, 1,
+  ]);
+  expect(run('inject')).toBe(0);
+  writeFileSync(join(home, 'due'), '');
+  await until('the expiry', () => readFileSync(file, 'utf8') === 'kept');
+});
 
 describe.skipIf(!has('haproxy', 'socat', 'setsid', 'ps'))('on a real HAProxy', () => {
   const socket = join(home, 'admin.sock');

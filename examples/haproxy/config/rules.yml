@@ -8,3 +8,10 @@ groups:
         for: 2s
         annotations:
           summary: '{{ $labels.server }} is out of the pool {{ $labels.proxy }}'
+
+      # A slow node passes its health checks, so the rule above never hears of it.
+      - alert: BackendSlow
+        expr: haproxy_server_check_duration_seconds > 0.25
+        for: 2s
+        annotations:
+          summary: '{{ $labels.server }} is slow to answer in the pool {{ $labels.proxy }}'

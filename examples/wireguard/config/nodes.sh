@@ -40,7 +40,26 @@ serve() {
   inside "$node" env NODE="$node" ADDRESS=:80 haproxy -D -f node.cfg
 }
 
+# Smith reaches a node as `ssh -F ssh_config NODE`, with keys that are made for this lab alone.
+allow_ssh() {
+  for key in smith_key host_key; do ssh-keygen -q -t ed25519 -N '' -f $key; done
+  echo "* $(cat host_key.pub)" >known_hosts
+  cat >sshd_config <<END
+HostKey "$PWD/host_key"
+AuthorizedKeysFile "$PWD/smith_key.pub"
+SetEnv "HOME=$PWD"
+StrictModes no
+END
+  cat >ssh_config <<END
+User root
+IdentityFile "$PWD/smith_key"
+UserKnownHostsFile "$PWD/known_hosts"
+ProxyCommand "$PWD/login.sh" $LAB-%h
+END
+}
+
 up() {
+  allow_ssh
   ip netns add "$LAB-wire"
   ip -n "$LAB-wire" link add name bridge0 up type bridge
   for node in $NODES; do add_node "$node"; done
