@@ -1,6 +1,4 @@
 import { describe, expect, test } from 'vitest';
-import { filesToPin } from '../../src/adapters/actions/pinning/selection.js';
-import { Survey } from '../../src/adapters/actions/pinning/survey.js';
 import { definitionHash } from '../../src/adapters/config/definition.js';
 import { registryJsonSchema } from '../../src/adapters/config/json-schema.js';
 import { validateRoot } from '../../src/adapters/config/validation.js';
@@ -82,11 +80,6 @@ describe('a built-in fault in the registry', () => {
     const upgraded = { ...target, restore: { ...target.restore, run: ['newer'] } };
     expect(definitionHash(upgraded)).toBe(definitionHash(target));
     expect(definitionHash(targetWith(withFault(FREEZE.replace('b.pid', 'c.pid'))))).not.toBe(definitionHash(target));
-  });
-
-  test('a pid file is not pinned with the run, so that it is read live and a restart changes no hash', () => {
-    const target = targetWith(withFault('{ type: process, pid_file: b.pid }'));
-    expect(filesToPin(target, new Survey(rootWith({ 'b.pid': '7' }))).files).toEqual([]);
   });
 
   test('the JSON Schema explains every key of every kind', () => {

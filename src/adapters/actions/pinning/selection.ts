@@ -28,10 +28,12 @@ export interface Selection {
 }
 
 /** Each word of a command line that may be a path. A program without a slash is looked up on PATH. */
-const wordsOf = ({ run: [program = '', ...rest] }: Action): string[] => [
-  ...(program.includes('/') ? [program] : []),
-  ...rest.flatMap((argument) => [argument, ...argument.split(BETWEEN_WORDS)]).filter((word) => word !== ''),
-];
+function wordsOf({ run: [program = '', ...rest] }: Action, { fault }: Target): string[] {
+  // A built-in fault carries its script in its arguments, and names files only in its settings.
+  const given = fault ? rest.filter((argument) => /^\w+=.*$/.test(argument)) : rest;
+  const words = given.flatMap((argument) => [argument, ...argument.split(BETWEEN_WORDS)]);
+  return [...(program.includes('/') ? [program] : []), ...words.filter((word) => word !== '')];
+}
 
 function chosen(file: Found, { root }: Survey, isFixed: boolean): Chosen {
   const key = isFixed && !isInside(root.dir, file.path) ? file.path : relative(root.dir, file.path);
@@ -46,15 +48,12 @@ function isUsers({ path, isCode }: Found, { root }: Survey, isFixed: boolean): b
   return isInside(realpathSync(root.dir), real) || !isInstalled(real);
 }
 
-/** A built-in fault carries its own script, and the files that it names, such as a pid file, must be read live. */
-const usersActions = (target: Target): Action[] => (target.fault ? [] : actionsOf(target));
-
 /** The programs, and the files that arguments name. */
 export function namedFiles(target: Target, survey: Survey): Chosen[] {
   const named = new Map<string, Chosen>();
   const snapshot = snapshotFile(target, survey.root);
-  for (const action of usersActions(target)) {
-    for (const word of new Set(wordsOf(action))) {
+  for (const action of actionsOf(target)) {
+    for (const word of new Set(wordsOf(action, target))) {
       const file = survey.file(resolve(survey.root.home, word));
       if (!file || file.path === snapshot || !isUsers(file, survey, isAbsolute(word))) continue;
       const entry = named.get(file.path) ?? chosen(file, survey, isAbsolute(word));
@@ -89,8 +88,8 @@ function* withEverything(target: Target, survey: Survey): Generator<Chosen> {
   const { root } = survey;
   const named = namedFiles(target, survey);
   yield* withCode(named, survey);
-  const folders = usersActions(target)
-    .flatMap(wordsOf)
+  const folders = actionsOf(target)
+    .flatMap((action) => wordsOf(action, target))
     .map((word) => resolve(root.home, word))
     .filter((path) => isInside(root.dir, path) && !isInside(path, root.home) && survey.isFolder(path));
   for (const file of folders.flatMap(survey.filesUnder)) yield chosen(file, survey, false);
