@@ -5,6 +5,7 @@ import { addClonesCommands } from './groups/clones.js';
 import { addDemoCommands } from './groups/demo.js';
 import { addDoctorCommands } from './groups/doctor.js';
 import { addEngineCommands } from './groups/engine.js';
+import { addEnrollCommands } from './groups/enroll.js';
 import { addEvidenceCommands } from './groups/evidence.js';
 import { addExperimentCommands } from './groups/experiments.js';
 import { addSafetyCommands } from './groups/safety.js';
@@ -14,7 +15,7 @@ import { addSetupCommands } from './groups/setup.js';
 const GROUPS: [heading: string, ...adders: ((program: Command) => void)[]][] = [
   ['Experiments:', addExperimentCommands],
   ['Stopping and recovering:', addSafetyCommands],
-  ['Setting up:', addDemoCommands, addSetupCommands, addDoctorCommands],
+  ['Setting up:', addDemoCommands, addSetupCommands, addEnrollCommands, addDoctorCommands],
   ['Standing proof:', addScheduleCommands, addEvidenceCommands],
   ['Clones:', addClonesCommands],
   ['Engine:', addEngineCommands],

@@ -39,10 +39,10 @@ export function renderScaffold(root: Root, { created, kept }: Scaffold): string 
     ]),
     [
       paint.bold('Next'),
-      `1. Read the checklist in ${fromRoot(root, root.readme)}.`,
-      `2. Enroll a staging target in ${fromRoot(root, root.registry)}, from the example there.`,
-      '3. Run "smith validate", "smith doctor" and "smith dry-run TARGET". None of them injects.',
-      '4. Commit these files.',
+      '1. Run "smith enroll" to make a staging target from a Prometheus alerting rule.',
+      `   For other monitoring, follow the checklist in ${fromRoot(root, root.readme)}.`,
+      '2. Run "smith doctor" and "smith dry-run TARGET". Neither injects.',
+      '3. Commit these files. "smith manual" has the rest.',
     ],
   );
 }

@@ -1,0 +1,239 @@
+import { spawn } from 'node:child_process';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { loadRegistry } from '../../src/adapters/config/registry.js';
+import { validateRoot } from '../../src/adapters/config/validation.js';
+import { openSources } from '../../src/adapters/sources/index.js';
+import { freePort } from '../../src/adapters/system/ports.js';
+import enroll from '../../src/cli/commands/enroll.js';
+import { rootWith } from '../config/files.js';
+import { home } from '../sources/support.js';
+import { serve } from '../support/loopback.js';
+import { has } from '../support/programs.js';
+import { until } from '../support/wait.js';
+import { startAlertmanager, startPrometheus } from './servers.js';
+
+const DOWN = 'node_up == 0';
+const RULES = [
+  { alert: 'Plain', expr: DOWN, labels: { severity: 'page' } },
+  { alert: 'Ratio', expr: '(1 - node_up) / node_size * 100 > 5 and node_size > 0' },
+  { alert: 'Joined', expr: `(${DOWN}) * on (node) group_left (rack) node_info` },
+  { alert: 'Outlier', expr: 'node_up < scalar(max(node_up))' },
+  { alert: 'Unless', expr: `${DOWN} unless on (node) node_info{rack="none"}` },
+  { alert: 'Counted', expr: `count by (node) (${DOWN}) > 0` },
+  { alert: 'Copied', expr: DOWN, labels: { host: '{{ $labels.node }}', node: 'edge' } },
+  { alert: 'Worked', expr: DOWN, labels: { host: '{{ $labels.node | toUpper }}' } },
+  { alert: 'Tiered', expr: DOWN, labels: { severity: 'warning' } },
+  { alert: 'Tiered', expr: 'node_up < 0.5', labels: { severity: 'critical' } },
+  { alert: 'Alone', expr: 'node_up{node=~"b|later"} == 0' },
+  { alert: 'Gone', expr: 'absent(node_up{node="b"} == 1)' },
+  { alert: 'Any', expr: `count(${DOWN}) > 0` },
+  { alert: 'Slow', expr: 'avg_over_time(node_up[2m]) < 1', for: '1m', labels: { team: 'slow' } },
+  { alert: 'Unheard', expr: DOWN, labels: { team: 'nobody' } },
+  { alert: 'Empty', expr: 'no_such_metric > 0' },
+  { alert: 'Twin', expr: DOWN },
+  { alert: 'Twin', expr: 'node_up < 1' },
+];
+
+describe.skipIf(!has('prometheus', 'prometheus-alertmanager'))('enrolling from the rules of a real Prometheus', () => {
+  const flags = { prometheus: '', alertmanager: '', service: '', owner: 'edge', fault: 'process', set: [''] };
+  const pidFile = join(home, 'node.pid');
+  let down = '';
+
+  beforeAll(async () => {
+    const metrics = (node: string) =>
+      `node_up{node="${node}"} ${Number(node !== down)}\nnode_size{node="${node}"} 2\nnode_info{node="${node}",rack="r${node}"} 1\n`;
+    const exporter = await serve(
+      (_, response) => void response.setHeader('content-type', 'text/plain').end(metrics('a') + metrics('b')),
+    );
+    const { port } = exporter;
+    const hook = { webhook_configs: [{ url: `http://127.0.0.1:${port}/` }] };
+    const alertmanager = await startAlertmanager({
+      route: {
+        receiver: 'on-call',
+        group_wait: '2s',
+        routes: [
+          { match: { team: 'slow', site: 'lab' }, group_wait: '45s' },
+          { match: { team: 'nobody' }, receiver: 'void' },
+        ],
+      },
+      receivers: [{ name: 'on-call', ...hook }, { name: 'void' }],
+    });
+    writeFileSync(join(home, 'rules.yml'), JSON.stringify({ groups: [{ name: 'nodes', rules: RULES }] }));
+    const prometheus = await startPrometheus({
+      global: { scrape_interval: '1s', evaluation_interval: '1s', external_labels: { site: 'lab', replica: '1' } },
+      rule_files: ['rules.yml'],
+      scrape_configs: [{ job_name: 'nodes', static_configs: [{ targets: [`127.0.0.1:${port}`] }] }],
+      alerting: {
+        alert_relabel_configs: [{ action: 'labeldrop', regex: 'replica' }],
+        alertmanagers: [{ static_configs: [{ targets: [new URL(alertmanager.url).host] }] }],
+      },
+    });
+    const node = spawn('sleep', ['600']);
+    writeFileSync(pidFile, `${node.pid}\n`);
+    Object.assign(flags, {
+      prometheus: prometheus.url,
+      alertmanager: alertmanager.url,
+      service: `http://127.0.0.1:${port}/`,
+      set: [`pid_file=${pidFile}`],
+    });
+    await alertmanager.ready();
+    await until('a scrape', async () =>
+      (await (await fetch(`${prometheus.url}/api/v1/query?query=node_up`)).text()).includes('nodes'),
+    );
+    return () => Promise.all([prometheus.stop(), alertmanager.stop(), exporter.stop(), node.kill()]);
+  });
+
+  async function enrol(options: object, root = rootWith(), id = 'new-one') {
+    let stdout = '';
+    const quiet = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+    const write = vi.spyOn(process.stdout, 'write').mockImplementation((text) => Boolean((stdout += String(text))));
+    const code = await enroll({ root: root.dir, json: true, ...flags, ...options }, id).finally(() => {
+      write.mockRestore();
+      quiet.mockRestore();
+    });
+    const target = loadRegistry(root).targets.find((each) => each.id === id)!;
+    return { code, root, stdout, result: JSON.parse(stdout), target };
+  }
+
+  test("every entry's probe and alert answer to its own node, and not to its neighbour", async () => {
+    const root = rootWith();
+    const wanted = [
+      ...['Plain', 'Ratio', 'Outlier', 'Unless', 'Counted'].map((rule) => ({ rule, label: ['node=b'] })),
+      { rule: 'Joined', label: ['rack=rb'] },
+      { rule: 'Copied', label: ['host="b"'] },
+      { rule: 'Worked', label: ['node=b'] },
+      { rule: 'Tiered', label: ['node=b', 'severity=critical'] },
+      { rule: 'Alone' },
+      { rule: 'Gone' },
+    ];
+    for (const options of wanted) await enrol(options, root, options.rule.toLowerCase());
+    expect(validateRoot(root)).toMatchObject({ targets: wanted.length, problems: [], warnings: [] });
+    const { targets } = loadRegistry(root);
+    const seen = () =>
+      Promise.all(
+        targets.map(async (target) => {
+          const { probe, alerts } = openSources(target, root.home);
+          const reading = await alerts[0]!.read(0);
+          return [target.id, (await probe.read()).status, reading.status === 'read' && reading.alerts.length];
+        }),
+      );
+    const all = (status: string, alerts: number) => targets.map(({ id }) => [id, status, alerts]);
+    const hasArrived = (name: string) => async () =>
+      (await (await fetch(`${flags.alertmanager}/api/v2/alerts`)).text()).includes(name);
+
+    onTestFinished(() => void (down = ''));
+    down = 'a';
+    await until("the neighbour's alerts", hasArrived('Twin'));
+    expect(await seen()).toEqual(all('up', 0));
+    down = 'b';
+    await expect.poll(seen, { timeout: 60_000, interval: 500 }).toEqual(all('down', 1));
+    down = '';
+    await expect.poll(seen, { timeout: 60_000, interval: 500 }).toEqual(all('up', 0));
+  });
+
+  test('the SLAs cover the range, the wait of the rule and the group_wait of its own route', async () => {
+    const { target, result, stdout } = await enrol({ rule: 'Slow', label: ['node=b'] });
+    // 15 for health checks + 1 + 1 for the scrape + 120 for the range; then 1 + 60 + 45.
+    expect(target).toMatchObject({
+      detect_sla_seconds: 140,
+      alert_sla_seconds: 245,
+      enabled: false,
+      owner_signoff: false,
+    });
+    expect(target.alert_source[0]!.match).toEqual({ alertname: 'Slow', node: 'b', team: 'slow', site: 'lab' });
+    expect(result.assumed).toMatchObject({ system: 'nodes', env: 'staging', business_hours_only: false });
+    expect(stdout).not.toContain('127.0.0.1');
+  });
+
+  test('it says what it cannot read, and what will spoil a run', async () => {
+    const notes = async (options: object) => (await enrol(options)).result.notes.join(' ');
+    const closed = `http://127.0.0.1:${await freePort()}`;
+    const plain = { rule: 'Plain', label: ['node=b'] };
+    expect(await notes(plain)).toBe('');
+    expect(await notes({ ...plain, alertmanager: closed })).toContain('assumes a group_wait of 30s');
+    expect(await notes({ ...plain, service: closed })).toContain('service probe is down');
+    expect(await notes({ rule: 'Unheard', label: ['node=b'] })).toContain('tells nobody');
+    expect(await notes({ rule: 'Any' })).toContain('sums up several series');
+  });
+
+  test("the registry's defaults and --key come before its own assumptions", async () => {
+    const root = rootWith({
+      'registry.yaml': 'defaults: {owner: core, blast_radius: low, business_hours: {days: tue}}\n',
+    });
+    const key = ['alert_sla_seconds=10m', 'service_probe.timeout_seconds=5', 'approvers=[ana, bo]'];
+    const { target } = await enrol({ rule: 'Plain', label: ['node=b'], owner: undefined, key }, root);
+    expect(target).toMatchObject({
+      owner: 'core',
+      blast_radius: 'low',
+      business_hours_only: true,
+      max_duration_seconds: 910,
+      service_probe: { type: 'http', timeout_seconds: 5 },
+      approvers: ['ana', 'bo'],
+    });
+  });
+
+  test('a prod target keeps its business hours, and needs an approval', async () => {
+    const { root } = await enrol({ rule: 'Plain', label: ['node=b'] });
+    const key = ['env=Production', 'staging_twin=new-one'];
+    const { target } = await enrol({ rule: 'Plain', label: ['node=a'], key }, root, 'live');
+    expect(target).toMatchObject({ env: 'prod', business_hours_only: true, blast_radius: 'high' });
+  });
+
+  test('with no place for the entry, or with --print, it prints the entry and changes nothing', async () => {
+    for (const [content, print, exit] of [['targets: ~\n', false, 2] as const, ['targets:\n', true, 0] as const]) {
+      const root = rootWith({ 'registry.yaml': content });
+      const { code, result } = await enrol({ rule: 'Plain', label: ['node=b'], print }, root);
+      expect([code, readFileSync(root.registry, 'utf8')]).toEqual([exit, content]);
+      writeFileSync(root.registry, `targets:\n${result.entry}`);
+      expect(loadRegistry(root).targets).toMatchObject([{ id: 'new-one' }]);
+    }
+  });
+
+  const holding = (text: string) => () => {
+    writeFileSync(join(home, 'other.pid'), text);
+    return { set: [`pid_file=${join(home, 'other.pid')}`] };
+  };
+
+  test.each<[string, object | (() => object)]>([
+    ['Did you mean Plain?', { rule: 'plain' }],
+    ['can raise 2 alerts', { label: [] }],
+    ['They differ in node (a, b)', { label: ['job=nodes'] }],
+    ['severity (critical, warning)', { rule: 'Tiered' }],
+    ['No label that Smith can foresee', { rule: 'Twin' }],
+    ['that value in node (a, b)', { label: ['node=c'] }],
+    ['that value in instance.', { label: ['instance=elsewhere'] }],
+    ['Did you mean node?', { label: ['nod=b'] }],
+    ['has the label node', { rule: 'Any' }],
+    ['that value in node (edge)', { rule: 'Copied' }],
+    ['by a template', { rule: 'Worked', label: ['host=B'] }],
+    ['finds no series', { rule: 'Empty' }],
+    ['NAME=VALUE', { label: ['node'] }],
+    ['gives node twice', { label: ['node=a', 'node=b'] }],
+    ['one of process, haproxy', { fault: 'kill' }],
+    ['Did you mean pid_file?', { set: ['pidfile=x'] }],
+    ['--set pid_file: This key is missing', { set: [] }],
+    ['names no running process', holding('4194303')],
+    ['names Smith', holding(`${process.pid}`)],
+    ['secrets manager', { set: ['pid_file=/run/vault.pid'] }],
+    ['never sets owner_signoff', { key: ['owner_signoff=true'] }],
+    ['cannot set inject', { key: ['inject.name=x'] }],
+    ['Did you mean blast_radius?', { key: ['blast_radios=low'] }],
+    ['--key staging_twin', { key: ['env=prod'] }],
+    ['must hold no credentials', { service: 'http://ana:pw@127.0.0.1/' }],
+    ['starts with http://', { prometheus: 'URL' }],
+    ['also needs --service, --owner', { service: undefined, owner: undefined }],
+  ])('it refuses with "%s", and changes nothing', async (says, changes) => {
+    const root = rootWith();
+    const options = { rule: 'Plain', label: ['node=b'], ...(typeof changes === 'function' ? changes() : changes) };
+    await expect(enrol(options, root)).rejects.toMatchObject({ exitCode: 2, message: expect.stringContaining(says) });
+    expect(existsSync(root.registry)).toBe(false);
+  });
+
+  test('it refuses an id that is taken, and one that gives away a secrets manager', async () => {
+    const options = { rule: 'Plain', label: ['node=b'] };
+    await expect(enrol(options, (await enrol(options)).root)).rejects.toThrow('has a target new-one already');
+    await expect(enrol(options, rootWith(), 'vault-b')).rejects.toThrow('secrets manager');
+  });
+});
