@@ -10,7 +10,7 @@ FROM node:22-bookworm-slim
 # Temporal's worker needs ca-certificates even without TLS. With libnss-wrapper, ssh runs under a uid that has no name.
 # Add the programs that your faults and actions call to this line.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends ca-certificates curl libnss-wrapper openssh-client socat \
+  && apt-get install -y --no-install-recommends ca-certificates curl git libnss-wrapper openssh-client socat \
   && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/smith/package.json /opt/smith/
 COPY --from=build /opt/smith/node_modules /opt/smith/node_modules

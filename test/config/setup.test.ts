@@ -37,7 +37,7 @@ describe('init', () => {
     git('init', '--quiet');
     const secret = [join(root.local, 'engine.db'), root.inflight];
     expect(
-      git('check-ignore', ...secret, root.audit)
+      git('check-ignore', ...secret, root.audit, root.killSwitch)
         .trim()
         .split('\n'),
     ).toEqual(secret);
