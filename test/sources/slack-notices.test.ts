@@ -55,6 +55,8 @@ describe('with neither match nor bot_id', () => {
     [card('Build of proxy-1 failed', '', { color: 'danger' }), 'unrecognised'],
     ['[Triggered by ada] Restart of proxy-1', 'unrecognised'],
     ['Backup of proxy-1\nStatus: triggered', 'unrecognised'],
+    ['Triggered: deploy of proxy-1', 'unrecognised'],
+    ['3 firing tests ran on proxy-1', 'unrecognised'],
     ['Scaling down proxy-1', 'unrecognised'],
     ['proxy-1 is down for maintenance', 'unrecognised'],
     ['Review of proxy-1 is pending', 'unrecognised'],
@@ -80,6 +82,7 @@ describe('a notice with no mark of its state', () => {
     ['Restarted node-b', { match: 'node-b' }, 'unrecognised'],
     ['Deploy of proxy-1 finished', { bot_id: 'B1' }, 'unrecognised'],
     ['Silence created for NodeDown on node-b', NODE_B, 'unrecognised'],
+    ['NodeDown is not firing on node-b', NODE_B, 'unrecognised'],
     ['NodeDown on node-b was silenced', NODE_B, 'silenced'],
     [card('NodeDown', 'node-b', { color: '2eb886' }), NODE_B, 'resolved'],
     [card('NodeDown', 'node-b', { color: 'a30200' }), NODE_B, 'firing'],
@@ -137,6 +140,19 @@ describe('one alert must fit all of match', () => {
   });
 
   test.each([
+    '[FIRING:2] Latency on node-b / NodeDown on node-a',
+    'Latency on node-b, NodeDown on node-a',
+    card('[FIRING:2]', 'Latency on node-b NodeDown on node-a'),
+    card('[FIRING:1]', 'HighLatency on node-b\nNodeDown on node-a'),
+    card('Alerts', 'Latency: node-b\nNodeDown: node-a'),
+    '[FIRING:1] NodeDown on node-a, traffic moves to node-b',
+  ])('what is said of another host does not count: %j', async (message) => {
+    expect(await statesIn(message, NODE_B)).toEqual([]);
+  });
+
+  test.each([
+    '[FIRING:1] NodeDown on node-b, traffic moves to node-a',
+    card('[FIRING] NodeDown', 'node-b gave ConnectionError'),
     card('[FIRING:2] NodeDown', 'node-a gives no answer\nnode-b gives no answer'),
     card('[FIRING:1] NodeDown', 'WireGuard peer gone, see also HighLatency\nIt is node-b'),
     card('NodeDown', '', { fields: [{ title: 'Host', value: 'node-b' }] }),

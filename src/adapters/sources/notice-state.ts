@@ -5,7 +5,9 @@ import { mentions } from '../../domain/naming.js';
 import type { AlertState } from '../../domain/readings.js';
 import { knownState, leastOf } from './states.js';
 
-const MARKS = 'firing|alerting|(?:re-)?triggered|alarm|problem|resolved|recovered|ok|pending|warn|no data';
+/** A mark stands near the start of its line. */
+const MARKED_LENGTH = 400;
+const MARKS = 'firing|alerting|(?:re-)?triggered|alarm|resolved|recovered|ok|pending|warn|no data';
 const IN_BRACKETS = new RegExp(
   String.raw`\[(?:re-)?(${MARKS})(?:[: ] ?\d[^\]]{0,30}| on \{[^\]]{0,300}|[:|][^\]]{0,30})?\]`,
   'i',
@@ -16,16 +18,19 @@ const LEADING = new RegExp(
 );
 const SHOUTED = /^(FIRING|RESOLVED)\b/;
 const ASIDE = /(?:\(|\b(?:status|state) ?[:=] ?)(firing|resolved)(?:\)|$|[ ,;])/i;
-const DECORATION = /:[a-z_][\w+-]*:|[*_`•]|\p{Extended_Pictographic}|\ufe0f/gu;
+const DECORATION = /:[a-z_][\w+-]{0,60}:|[*_`•]|\p{Extended_Pictographic}|\ufe0f/gu;
 const ALL_CLEAR = /^[\s*_•-]*(:(white_check_mark|heavy_check_mark|large_green_circle|green_circle):|✅|✔|🟢)/u;
-const COUNT = /\bfiring[: ] ?(\d+)(?![\w.-])|(?<![\w.-])(\d+) (?:alerts? |alert\(s\) )?(?:is |are )?firing\b/i;
+const COUNT =
+  /\bfiring[: ] ?(\d+)(?![\w.-])|(?<![\w.-])(\d+) (?:alerts? |alert\(s\) )?(?:is |are )?firing\b(?! (?!alert)[a-z])/i;
+/** The test notices of Datadog and Grafana, and a build server's use of the word. */
+const NO_ALERT = /\[TEST\]|\bTestAlert\b|[Tt]riggered\W{1,4}([Dd]eploy|[Bb]uild|[Rr]elease)\b/;
 
 const LESSER = /(?<![\w-])(resolved|recovered|silenced|suppressed|inhibited|muted|pending)(?![\w-])/i;
-const OVER = /\b((is|are|back|now) (up|ok|healthy|online|normal)|no longer|cleared|back to normal)\b|\[\W*up\]/i;
+const OVER = /\b((is|are|back|now) (up|ok|healthy|online|normal)|no longer|cleared|back to normal)\b|\[\W{0,4}up\]/i;
 const TROUBLE =
-  /\b(is|are|went) (down|firing|unreachable|unhealthy|failing|offline)\b(?!\?)|^\W*(alert|critical)\W{0,2}[:\]]|\bentered alert status\b/im;
+  /\b(is|are|went) (down|firing|unreachable|unhealthy|failing|offline)\b(?!\?)|^\W{0,8}(alert|critical|problem)\W{0,2}[:\]]|\bentered alert status\b/im;
 const ROUTINE =
-  /(?<![\w-])(deploy(s|ed|ing)?|deployment (of|to)|released?|rollout|pipeline|merged|maintenance|finished|succeeded|successful(ly)?|passed|acknowledged|silence (created|added|expired)|no alerts?)(?![\w-])/i;
+  /(?<![\w-])(deploy(s|ed|ing)?|deployment (of|to)|released?|rollout|pipeline|merged|maintenance|finished|succeeded|successful(ly)?|passed|acknowledged|silence (created|added|expired)|no alerts?|not firing|error evaluating|(was|been) (updated|created|edited|deleted))(?![\w-])/i;
 
 /** What a source's settings say of the notices that count. */
 export interface Wanted {
@@ -47,7 +52,7 @@ export function countIn(heading: string): number | undefined {
 }
 
 function markIn(line: string): string | undefined {
-  const bare = line.replace(DECORATION, '').trim();
+  const bare = line.slice(0, MARKED_LENGTH).replace(DECORATION, '').trim();
   const mark = (LEADING.exec(bare) ?? SHOUTED.exec(bare) ?? IN_BRACKETS.exec(bare) ?? ASIDE.exec(bare))?.[1];
   const count = countIn(bare);
   if (count === 0) return 'resolved';
@@ -56,7 +61,7 @@ function markIn(line: string): string | undefined {
 
 const stateOfMark = (mark: string): AlertState => (mark === 'warn' ? 'pending' : (knownState(mark) ?? 'firing'));
 
-/** Below the heading, "Problem:" or "OK: 3" is part of a description. */
+/** Below the heading, "Triggered:" or "OK: 3" is part of a description. */
 const isBodyMark = (mark: string | undefined): boolean => ['firing', 'resolved', 'recovered'].includes(mark ?? '');
 
 export const hasMark = (line: string): boolean => markIn(line) !== undefined;
@@ -66,7 +71,7 @@ export const hasBodyMark = (line: string): boolean => isBodyMark(markIn(line));
 export const isReminder = (heading: string[]): boolean => heading.some((line) => /\bre-triggered\b/i.test(line));
 
 export function markedState(heading: string[], body: string[] = []): AlertState | undefined {
-  if (heading.some((line) => line.includes('[TEST]'))) return 'unrecognised';
+  if (heading.some((line) => NO_ALERT.test(line))) return 'unrecognised';
   const marks = [...heading.map(markIn), ...body.map(markIn).filter(isBodyMark)];
   return leastOf(marks.map((mark) => (mark === undefined ? undefined : stateOfMark(mark))));
 }

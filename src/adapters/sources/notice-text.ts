@@ -4,13 +4,13 @@ import { mentions } from '../../domain/naming.js';
 import type { AlertState } from '../../domain/readings.js';
 import type { Found } from './alert-kind.js';
 import { alertName, namesIn } from './alert-name.js';
-import { cutBefore, entriesIn, listsSeveral, singleAlertsIn } from './notice-entries.js';
+import { cutBefore, entriesIn, listsSeveral, mixesHosts, singleAlertsIn } from './notice-entries.js';
 import { countIn, isReminder, markedState, unmarkedState, type Wanted } from './notice-state.js';
 import { tellsOfRuleError } from './states.js';
 
 /** Where a notice for a group turns to its firing alerts, or to its resolved ones. */
 const SECTION = /^[*_# ]*(?:alerts )?(firing|resolved)(?: alerts)?[*_: ]*$/i;
-const TARGET_LABEL = /^\W*target\W{0,2} ?[:=][*_` ]*([\w-]+)[*_` ]*$/im;
+const TARGET_LABEL = /^\W{0,8}target\W{0,2} ?[:=][*_` ]*([\w-]+)[*_` ]*$/im;
 
 export interface Notice {
   /** Lines that hold for every alert in it. */
@@ -27,14 +27,17 @@ export interface Search extends Wanted {
 
 export type NoticedAlert = Omit<Found, 'beganAt'> & { isReminder: boolean };
 
-/** One alert, as the lines that are its own and those that it shares with the rest. */
+/** A stretch of a notice that has one state: one alert, or lines that could not be told apart for sure. */
 interface Part {
+  /** The lines that it shares with the rest. */
   heading: string[];
-  entry: string[];
-  /** The lines that may tell its state. */
-  context: string[];
+  /** The pieces of it, one of which must hold the words that the heading lacks. */
+  entries: string[][];
+  lines: string[];
   isAlone: boolean;
 }
+
+const saysAll = (text: string, words: string[]): boolean => words.every((word) => mentions(text, word));
 
 function partsOf(notice: Notice): Part[] {
   const count = countIn(notice.heading.join('\n'));
@@ -48,40 +51,43 @@ function partsOf(notice: Notice): Part[] {
     const { entries, areWhole } = entriesIn(body, isResolved ? undefined : count);
     const mark = title.map(() => (isResolved ? 'Resolved' : 'Firing'));
     const isAlone = count === 1 && entries.length === 1 && !isResolved;
-    return entries
-      .filter((entry) => entry.length > 0)
-      .map((entry) => ({ heading: shared, entry, context: [...mark, ...(areWhole ? entry : body)], isAlone }));
+    const groups = areWhole ? entries.map((entry) => [entry]) : [entries];
+    return groups
+      .filter((group) => group.some((entry) => entry.length > 0))
+      .map((group) => ({ heading: shared, entries: group, lines: [...mark, ...group.flat()], isAlone }));
   });
-  return parts.length > 0 ? parts : [{ heading: shared, entry: [], context: [], isAlone: count === 1 }];
+  return parts.length > 0 ? parts : [{ heading: shared, entries: [[]], lines: [], isAlone: count === 1 }];
 }
 
-function fittingText({ heading, entry, context, isAlone }: Part, { words, targetId }: Search): string | undefined {
-  const labelled = targetId && TARGET_LABEL.exec(context.join('\n'))?.[1];
-  if (labelled && labelled !== targetId) return undefined;
-  const lines = [...heading, ...entry];
-  const candidates = isAlone
-    ? [lines.join('\n')]
-    : [lines, entry, heading].flatMap((candidate) => singleAlertsIn(candidate));
-  return candidates.find((text) => words.every((word) => mentions(text, word)));
+function fittingTexts({ heading, entries, lines, isAlone }: Part, { words, targetId }: Search): string[] {
+  const labelled = targetId && TARGET_LABEL.exec(lines.join('\n'))?.[1];
+  if (labelled && labelled !== targetId) return [];
+  const fits = (text: string): boolean => saysAll(text, words) && !mixesHosts(text, words);
+  return entries.flatMap((entry) => {
+    const whole = [...heading, ...entry];
+    const candidates = isAlone ? [whole.join('\n')] : [whole, entry, heading].flatMap((some) => singleAlertsIn(some));
+    return candidates.find(fits) ?? [];
+  });
 }
 
-function stateOf(notice: Notice, { context }: Part, search: Search): AlertState {
-  const said = [...notice.heading, ...context].join('\n');
-  const state = markedState(notice.heading, context) ?? (notice.isGreen ? 'resolved' : unmarkedState(said, search));
+function stateOf(notice: Notice, { lines }: Part, search: Search): AlertState {
+  const said = [...notice.heading, ...lines].join('\n');
+  const state = markedState(notice.heading, lines) ?? (notice.isGreen ? 'resolved' : unmarkedState(said, search));
   return state !== 'resolved' && tellsOfRuleError(said) ? 'rule_error' : state;
 }
 
 /** The alerts in a notice that hold all the words, each once. */
 export function alertsInNotice(notice: Notice, search: Search): NoticedAlert[] {
+  if (!saysAll([...notice.heading, ...notice.body].join('\n'), search.words)) return [];
   const alerts = partsOf(notice).flatMap((part) => {
-    const text = fittingText(part, search);
-    if (text === undefined) return [];
-    // A resolved notice often has other details than the firing one had, under the same heading.
+    const texts = fittingTexts(part, search);
+    if (texts.length === 0) return [];
     const heading = part.heading.join('\n');
-    const about = search.words.every((word) => mentions(heading, word)) ? heading : text;
-    const said = [heading, ...part.context].join('\n');
-    const name = alertName(namesIn(text)[0]);
-    return [{ state: stateOf(notice, part, search), name, said, about, isReminder: isReminder(notice.heading) }];
+    const said = [heading, ...part.lines].join('\n');
+    const common = { state: stateOf(notice, part, search), said, isReminder: isReminder(notice.heading) };
+    // A resolved notice often has other details than the firing one had, under the same heading.
+    const aboutAll = saysAll(heading, search.words) ? heading : undefined;
+    return texts.map((text) => ({ ...common, name: alertName(namesIn(text)[0]), about: aboutAll ?? text }));
   });
   return [...new Map(alerts.map((alert) => [`${alert.state} ${alert.about}`, alert])).values()];
 }

@@ -26,15 +26,18 @@ const timeOf = ({ noticedAt, beganAt }: Found): number => noticedAt ?? beganAt ?
 
 /** A group's heading names only what its alerts share, so either notice may say more than the other. */
 export function withEndings(notices: Found[]): Found[] {
-  const endings = notices
-    .filter(({ state }) => state === 'resolved')
-    .map((notice) => ({ at: timeOf(notice), words: wordsOf(notice.about) }));
+  // An index can hold thousands of notices of a few alerts, so each alert is compared once.
+  const endings = new Map<string, { at: number; words: Set<string> }>();
+  for (const notice of notices.filter(({ state }) => state === 'resolved')) {
+    const words = wordsOf(notice.about);
+    const key = [...words].join();
+    if (timeOf(notice) > (endings.get(key)?.at ?? 0)) endings.set(key, { at: timeOf(notice), words });
+  }
+  const all = [...endings.values()];
   return notices.map((notice) => {
-    if (notice.state === 'resolved') return notice;
+    if (notice.state === 'resolved' || all.length === 0) return notice;
     const own = wordsOf(notice.about);
-    const hasEnded = endings.some(
-      ({ at, words }) => at > timeOf(notice) && (isWithin(own, words) || isWithin(words, own)),
-    );
+    const hasEnded = all.some(({ at, words }) => at > timeOf(notice) && (isWithin(own, words) || isWithin(words, own)));
     return hasEnded ? { ...notice, hasEnded } : notice;
   });
 }

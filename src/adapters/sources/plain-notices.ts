@@ -23,7 +23,7 @@ function noticeFrom([first = '', ...rest]: string[]): Notice {
   if (count > 1 && lines.length === count - 1) {
     return { heading: [`[FIRING:${count}]`], body: [first, ...rest] };
   }
-  const isHeading = hasMark(first) || /:\W*$/.test(first) || (!isKeyed(first) && lines.every(isKeyed));
+  const isHeading = hasMark(first) || /:\W{0,8}$/.test(first) || (!isKeyed(first) && lines.every(isKeyed));
   const repeatsKeys = new Set(lines.map((line) => line.split(':')[0])).size < lines.length;
   return isHeading && (hasMark(first) || !repeatsKeys)
     ? { heading: [first], body: rest }
@@ -32,6 +32,6 @@ function noticeFrom([first = '', ...rest]: string[]): Notice {
 
 /** A later line that opens with a mark in brackets, as in "[RESOLVED] NodeDown", starts a notice of its own. */
 export function noticesIn(text: string): Notice[] {
-  const startsNotice = (line: string): boolean => /^[^[\p{L}]*(:\w+: ?)*\[/u.test(line) && hasBodyMark(line);
+  const startsNotice = (line: string): boolean => /^[^[\p{L}]{0,8}(:\w+: ?){0,3}\[/u.test(line) && hasBodyMark(line);
   return cutBefore(text.trim().split(/\r?\n/), startsNotice).map(noticeFrom);
 }
