@@ -33,3 +33,14 @@ export function forecast(settings: Settings): { earliest_s: number; latest_s: nu
   const sampling = (settings.scrape_s ?? 0) + (settings.scrape_timeout_s ?? 0) + settings.evaluation_s;
   return { earliest_s, latest_s: earliest_s + sampling };
 }
+
+/** The settings behind a forecast, such as `for: 1m`. */
+export function settingsAsWritten(settings: PathSettings): string[] {
+  return Object.entries({
+    scrape_interval: settings.scrape_s,
+    scrape_timeout: settings.scrape_timeout_s,
+    evaluation_interval: settings.evaluation_s,
+    for: settings.for_s,
+    group_wait: settings.group_wait_s,
+  }).flatMap(([name, value]) => (value === null ? [] : `${name}: ${written(value)}`));
+}

@@ -30,7 +30,7 @@ const stagesShape = z.object({
 
 /** What keeps Alertmanager from telling anybody, and the setting behind it, such as `receiver: blackhole`. */
 const blockShape = z.object({
-  by: z.enum(['silenced', 'inhibited', 'muted', 'unrouted']),
+  by: z.enum(['silenced', 'inhibited', 'muted', 'unrouted', 'misrouted']),
   setting: z.string().nullable(),
 });
 

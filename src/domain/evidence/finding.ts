@@ -1,3 +1,7 @@
+// This module writes the words of a finding: what a run showed, why it matters and what to do.
+
+import { ALERT_MISSES, diagnosisOf, pathOf } from '../alert-path/trials.js';
+import { pathNotes } from '../alert-path/waterfall.js';
 import { dayOf } from '../day.js';
 import type { RunRecord } from '../record.js';
 import type { Agent, Severity } from '../verdict/issues.js';
@@ -44,7 +48,13 @@ export function findingOf(record: RunRecord, recordPath: string): Finding | null
   const urgentFirst = [...issues].sort(
     (a, b) => Number(b.kind === 'restore_unconfirmed') - Number(a.kind === 'restore_unconfirmed'),
   );
-  const advice = urgentFirst.flatMap((found) => (found.severity && adviceOn(found.kind, record)) ?? []);
+  const [path, diagnosis] = [pathOf(record), diagnosisOf(record)];
+  const advice = urgentFirst.flatMap(({ kind, severity }) => {
+    const general = severity && adviceOn(kind, record);
+    if (!general) return [];
+    // Where the alert's path shows the cause, its fix takes the place of the guesses.
+    return diagnosis && ALERT_MISSES.includes(kind) ? { ...general, actions: diagnosis.fixes } : general;
+  });
   const outcome = record.abort_reason ? `${record.verdict} (${record.abort_reason})` : record.verdict;
   const control = record.rules.attested_control;
   return {
@@ -57,7 +67,11 @@ export function findingOf(record: RunRecord, recordPath: string): Finding | null
     suggested_next,
     what: {
       summary: `Smith injected ${record.inject_action} into ${record.target} (${record.system}, ${record.env}). The verdict is ${outcome}.`,
-      observations: urgentFirst.map((found) => found.sentence),
+      observations: [
+        ...urgentFirst.map((found) => found.sentence),
+        ...(diagnosis?.what ?? []),
+        ...(path ? pathNotes(path) : []),
+      ],
       hypothesis: record.hypothesis,
     },
     why: [
