@@ -1,6 +1,7 @@
 import { cpus, totalmem } from 'node:os';
 import { withBench } from './bench.js';
 import { startUp, toInject } from './commands.js';
+import { measureCoverage } from './coverage.js';
 import { history, memory } from './endurance.js';
 import type { Row } from './figures.js';
 import { crashes, reactions } from './reactions.js';
@@ -14,6 +15,7 @@ const PARTS: Record<string, () => Promise<Row[]>> = {
   memory: () => withBench(memory),
   history: () => withBench(history),
   scale: measureScale,
+  coverage: measureCoverage,
 };
 
 const wanted = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);

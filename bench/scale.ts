@@ -1,3 +1,5 @@
+// This module measures the commands that read every record, on a large installation.
+
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
@@ -10,9 +12,11 @@ import { sealed } from '../src/adapters/evidence/audit-rows.js';
 import { writeFinding } from '../src/adapters/evidence/findings.js';
 import { sha256 } from '../src/adapters/files/digest.js';
 import { fromRoot, type Root, rootAt } from '../src/adapters/root/root.js';
+import type { AlertPath } from '../src/domain/alert-path/path.js';
 import type { AuditEvent } from '../src/domain/audit.js';
 import { dayOf } from '../src/domain/day.js';
 import { findingOf } from '../src/domain/evidence/finding.js';
+import type { RunRecord } from '../src/domain/record.js';
 import { median, ms, type Row } from './figures.js';
 import { syntheticRegistry, syntheticRun } from './synthetic-run.js';
 
@@ -35,7 +39,7 @@ interface Cost {
 }
 
 /** Weekly runs of each target, one in ten a FAIL with its finding, and two audit lines a run. */
-function fill(root: Root, targetCount: number): void {
+export function fill(root: Root, targetCount: number, pathFor?: (index: number, run: RunRecord) => AlertPath): void {
   mkdirSync(root.runs, { recursive: true });
   writeFileSync(root.registry, syntheticRegistry(Array.from({ length: targetCount }, (_, index) => `proxy-${index}`)));
   const lines: string[] = [];
@@ -47,12 +51,13 @@ function fill(root: Root, targetCount: number): void {
   };
   for (const [index, target] of loadRegistry(root).targets.entries()) {
     for (let week = 0; week < RUNS_PER_TARGET; week++) {
-      const record = syntheticRun({
+      const run = syntheticRun({
         target: target.id,
         startedAt: Date.now() - (RUNS_PER_TARGET - week) * WEEK_MS,
         alertedAfter: (index + week) % 10 === 0 ? null : 9 + week,
         definitionHash: definitionHash(target),
       });
+      const record = pathFor ? { ...run, alert_path: pathFor(index, run) } : run;
       const { run_id, verdict, timestamp, inject_action } = record;
       const file = join(root.runs, `${dayOf(timestamp)}-${target.id}.json`);
       const [path, text] = [fromRoot(root, file), `${JSON.stringify(record, null, 2)}\n`];
@@ -66,15 +71,15 @@ function fill(root: Root, targetCount: number): void {
   writeFileSync(root.audit, lines.join(''));
 }
 
-function measure(root: Root, command: string): Cost {
+export function measure(root: Root, ...command: string[]): Cost {
   const samples = Array.from({ length: REPEATS }, (): Cost => {
     const startedAt = performance.now();
-    const { status, output } = spawnSync(process.execPath, ['--import', METER, CLI, '--root', root.dir, command], {
+    const { status, output } = spawnSync(process.execPath, ['--import', METER, CLI, '--root', root.dir, ...command], {
       cwd: root.dir,
       env: { PATH: process.env.PATH },
       stdio: ['ignore', 'ignore', 'inherit', 'pipe'],
     });
-    if (status !== 0) throw new Error(`smith ${command} exited ${status}.`);
+    if (status !== 0) throw new Error(`smith ${command[0]} exited ${status}.`);
     const { maxRSS } = JSON.parse(String(output[3])) as NodeJS.ResourceUsage;
     return { elapsedMs: performance.now() - startedAt, peakMb: Math.round(maxRSS / 1024) };
   });

@@ -85,3 +85,9 @@ export interface Damage {
 }
 
 export const placeOf = ({ path, line }: Damage): string => (line === undefined ? path : `${path}:${line}`);
+
+/** What the name of a damaged record still says. */
+export function damagedRecordOf({ path }: Damage): { day: string; id: string }[] {
+  const [, day, id] = /\/([\d-]{10})-([^./]+)[.\d]*\.json$/.exec(path) ?? [];
+  return day && id ? [{ day, id }] : [];
+}

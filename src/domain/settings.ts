@@ -1,3 +1,7 @@
+// This module defines the settings of an installation, and their defaults.
+
+import type { IgnoredRule } from './alert-path/coverage.js';
+
 /** How to reach a hosted service from behind a proxy or a private CA. Paths are from the registry's folder. */
 export interface Connection {
   proxy?: string;
@@ -22,10 +26,12 @@ export interface Settings {
   /** The base URL of Temporal's UI, with no slash at the end. */
   ui_url?: string;
   replication: ReplicationSettings;
+  coverage: { ignore: IgnoredRule[] };
 }
 
 export const DEFAULT_SETTINGS: Settings = {
   slack: { channel: '#security-team' },
   linear: {},
+  coverage: { ignore: [] },
   replication: { global_ceiling: 16, scope_cap: 4, idle_seconds: 300, burst_runs_per_minute: 3, burst_seconds: 120 },
 };

@@ -1,3 +1,5 @@
+// This module says of each finding whether it is open, closed by a person, or answered by a later PASS.
+
 import type { FiledFinding } from '../domain/evidence/finding.js';
 import { isProof, summaryOf } from '../domain/evidence/standing.js';
 import { hasTimeline, type StoredRecord } from '../domain/record.js';
@@ -12,7 +14,8 @@ export interface ReportedFinding extends Omit<FiledFinding, 'path'> {
   what: string | null;
   /** The path of the record that raised it. */
   record: string | null;
-  answered_by: { path: string; timestamp: string } | null;
+  /** `edit` says what changed in the registry between the run that raised it and that PASS. */
+  answered_by: { path: string; timestamp: string; edit: string | null } | null;
 }
 
 interface Run {
@@ -24,6 +27,8 @@ interface Run {
 const CLOSED =
   /^(closed|resolved|fixed|done|remediated|accepted|risk.accepted|dismissed|duplicate|won.?t.?fix|false.positive)$/;
 
+export const isClosed = (status: string): boolean => CLOSED.test(status);
+
 const findingIdOf = (record: StoredRecord): string | null => (hasTimeline(record) ? record.finding_id : null);
 
 /** Deleting a finding's file does not close it. */
@@ -32,6 +37,17 @@ function unfiled({ record }: Run, filedIds: Set<string>): (Omit<FiledFinding, 'p
   const { finding_id: id, timestamp, target, owner } = record;
   const severity = judge(record.timeline, record.rules).severity ?? '';
   return [{ id, path: null, timestamp, severity, target, owner, status: 'open' }];
+}
+
+/** A PASS after the probe was swapped or the SLA raised need not mean that anything was mended. */
+function editBetween(raised: StoredRecord | undefined, passed: StoredRecord): string | null {
+  if (!raised || !hasTimeline(raised) || !hasTimeline(passed)) return null;
+  if (raised.definition_hash === passed.definition_hash) return null;
+  const slas = (['detect_sla_seconds', 'alert_sla_seconds', 'failover_tolerance_seconds'] as const)
+    .filter((key) => raised.rules[key] !== passed.rules[key])
+    .map((key) => `${key} went from ${raised.rules[key]} to ${passed.rules[key]}`);
+  const what = slas.length > 0 ? slas.join(', and ') : 'the edit was to a probe, an alert source, an action or a limit';
+  return `The target's definition was edited before that PASS: ${what}. The PASS may test less than the run that failed.`;
 }
 
 /** The most severe first, and then the oldest. `runs` holds each target's runs, oldest first. */
@@ -50,10 +66,12 @@ export function reportedFindings(filed: FiledFinding[], runs: Map<string, Run[]>
         ?.find(({ record }) => isProof(record) && !findingIdOf(record) && Date.parse(record.timestamp) > raisedAt);
       return {
         ...finding,
-        state: answer ? 'answered' : CLOSED.test(finding.status) ? 'closed' : 'open',
+        state: answer ? 'answered' : isClosed(finding.status) ? 'closed' : 'open',
         what: source ? summaryOf(source.record) : null,
         record: source?.path ?? null,
-        answered_by: answer ? { path: answer.path, timestamp: answer.record.timestamp } : null,
+        answered_by: answer
+          ? { path: answer.path, timestamp: answer.record.timestamp, edit: editBetween(source?.record, answer.record) }
+          : null,
       };
     })
     .sort((a, b) => rank(b) - rank(a) || Date.parse(a.timestamp) - Date.parse(b.timestamp));

@@ -1,7 +1,14 @@
+// This module lays the report out as Markdown, for a pull request or a wiki.
+
+import type { Coverage } from '../domain/alert-path/coverage.js';
+import { pathOf } from '../domain/alert-path/trials.js';
+import { stepWords, waterfallOf } from '../domain/alert-path/waterfall.js';
 import { placeOf } from '../domain/audit.js';
 import { minuteOf } from '../domain/day.js';
 import { summaryOf } from '../domain/evidence/standing.js';
 import { escapeMarkdown as text } from '../domain/markup.js';
+import { hasTimeline, type StoredRecord } from '../domain/record.js';
+import { coverageHeadline, RULE_HEADINGS, ruleRows, unreadableWords } from './coverage-words.js';
 import type { Report, ReportedTarget } from './model.js';
 import {
   answerOf,
@@ -9,10 +16,13 @@ import {
   FINDING_HEADINGS,
   findingNote,
   pointWords,
+  shownStanding,
   SIGNAL_NAMES,
   signalWords,
   STANDING_WORDS,
   trailWords,
+  unknownTargetWords,
+  verdictWords,
 } from './words.js';
 
 function table(headings: string[], rows: string[][]): string {
@@ -24,10 +34,32 @@ function table(headings: string[], rows: string[][]): string {
 const list = (items: string[]): string => items.map((item) => `- ${text(item)}`).join('\n');
 const section = (heading: string, body: string): string => body && `## ${heading}\n\n${body}`;
 
-function targetBlocks(target: ReportedTarget): string[] {
-  const { id, standing, about, trends, runs, refusals } = target;
+function coverageBlocks(coverage: Coverage): string[] {
   return [
-    `### ${text(id)}: ${STANDING_WORDS[standing].name}`,
+    text(coverageHeadline(coverage)),
+    list(coverage.unreadable.map(unreadableWords)),
+    table(
+      RULE_HEADINGS,
+      ruleRows(coverage).map(({ cells }) => cells),
+    ),
+    list(coverage.ignored.map(({ name, group, reason }) => `Left out: ${name} (${group}). ${reason}`)),
+  ].filter(Boolean);
+}
+
+function pathTable(record: StoredRecord): string {
+  const path = pathOf(record);
+  const waterfall = path && hasTimeline(record) && waterfallOf(path, record.rules.alert_sla_seconds);
+  if (!waterfall) return '';
+  return table(
+    [`Latest path of ${path.rule?.name}`, 'Since the fault', 'Wait', 'Setting'],
+    waterfall.steps.map((step) => [step.name, stepWords(step).at, stepWords(step).took, step.note]),
+  );
+}
+
+function targetBlocks(target: ReportedTarget): string[] {
+  const { id, about, trends, runs, refusals } = target;
+  return [
+    `### ${text(id)}: ${STANDING_WORDS[shownStanding(target)].name}`,
     text(factsOf(target).join(' · ')),
     about ? `Hypothesis: ${text(about.hypothesis)}` : '',
     list(
@@ -40,20 +72,21 @@ function targetBlocks(target: ReportedTarget): string[] {
       ['Run', 'Verdict', 'Detection', 'Alert', 'Why', 'Record'],
       runs.map(({ path, record }) => [
         minuteOf(record.timestamp),
-        record.verdict,
+        verdictWords(record),
         signalWords(record.detection),
         signalWords(record.alert),
         summaryOf(record),
         path,
       ]),
     ),
+    runs[0] ? pathTable(runs[0].record) : '',
     list(refusals.map(({ at, outcome, gate, reason }) => `${minuteOf(at)}: ${outcome} (${gate}). ${reason}`)),
   ];
 }
 
 export function reportMarkdown(report: Report): string {
   const { headline, detail } = answerOf(report);
-  const { period, as_of, damage, targets, findings, trail } = report;
+  const { period, as_of, damage, targets, findings, coverage, trail } = report;
   const blocks = [
     '# Resilience evidence',
     `${period.label}, as of ${minuteOf(as_of)}.`,
@@ -61,7 +94,7 @@ export function reportMarkdown(report: Report): string {
     section('Damaged evidence', list(damage.map((found) => `${placeOf(found)}: ${found.problem}`))),
     table(
       ['Control', 'Standing', 'Why'],
-      targets.map(({ id, standing, why }) => [id, STANDING_WORDS[standing].name, why]),
+      targets.map((target) => [target.id, STANDING_WORDS[shownStanding(target)].name, target.why]),
     ),
     ...Object.entries(FINDING_HEADINGS).map(([state, heading]) =>
       section(
@@ -70,12 +103,20 @@ export function reportMarkdown(report: Report): string {
           ['Severity', 'Control', 'What', 'History', 'File'],
           findings
             .filter((finding) => finding.state === state)
-            .map((it) => [it.severity, it.target, it.what ?? '', findingNote(it), it.path ?? `${it.id} (missing)`]),
+            .map((it) => [
+              it.severity,
+              it.target,
+              it.what ?? '',
+              [findingNote(it), ...(it.answered_by?.edit ? [it.answered_by.edit] : [])].join('. '),
+              it.path ?? `${it.id} (missing)`,
+            ]),
         ),
       ),
     ),
+    section('Alert coverage', coverage ? coverageBlocks(coverage).join('\n\n') : ''),
     section('Controls', targets.flatMap(targetBlocks).filter(Boolean).join('\n\n')),
     section('Audit trail', trailWords(report)),
+    text(unknownTargetWords(report)),
     trail.head ? `Head: \`${trail.head}\`` : '',
     section('Unchained records', list(trail.unchained)),
   ];

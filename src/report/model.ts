@@ -1,6 +1,10 @@
-import type { AuditLine, Damage } from '../domain/audit.js';
+// This module works out what the report says, from the registry and the evidence. The page, the Markdown and the JSON
+// only lay it out.
+
+import type { Coverage } from '../domain/alert-path/coverage.js';
+import { type AuditLine, type Damage, damagedRecordOf } from '../domain/audit.js';
 import type { FiledFinding } from '../domain/evidence/finding.js';
-import { type Standing, standingOf, STANDINGS } from '../domain/evidence/standing.js';
+import { type Standing, standingOf, STANDINGS, wasOnlyLate } from '../domain/evidence/standing.js';
 import { groupBy } from '../domain/group.js';
 import type { StoredRecord } from '../domain/record.js';
 import type { TargetSettings } from '../domain/target.js';
@@ -24,6 +28,8 @@ export interface Refusal {
 export interface ReportedTarget {
   id: string;
   standing: Standing;
+  /** It stands as `blind`, though all that is wrong is that a signal was late. */
+  late: boolean;
   why: string;
   /** Null where neither a valid registry entry nor a record describes it. */
   about: { system: string; env: string; owner: string | null; hypothesis: string; control: string | null } | null;
@@ -41,6 +47,10 @@ export interface Report {
   summary: Record<Standing, number>;
   damage: Damage[];
   findings: ReportedFinding[];
+  /** Null where no target has a Prometheus probe. */
+  coverage: Coverage | null;
+  /** Runs that were asked for by a name that is no target's. */
+  unknown_targets: { name: string; refusals: number }[];
   /** Worst first. */
   targets: ReportedTarget[];
   trail: { head: string | null; audit_lines: number; records: number; unchained: string[] };
@@ -58,6 +68,7 @@ export interface ReportInput {
   damage: Damage[];
   audit: { lines: AuditLine[]; head: string | null };
   findings: FiledFinding[];
+  coverage: Coverage | null;
 }
 
 const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');
@@ -65,12 +76,6 @@ const textOf = (value: unknown): string => (typeof value === 'string' ? value : 
 function refusalOf({ at, event, gate, reason, by }: AuditLine): Refusal {
   if (event === 'refusal') return { at, outcome: 'refused', gate: textOf(gate), reason: textOf(reason) };
   return { at, outcome: 'declined', gate: 'approval', reason: textOf(reason) || `Declined by ${textOf(by)}.` };
-}
-
-/** What the name of a damaged record still says. */
-function damagedRecordOf({ path }: Damage): { day: string; id: string }[] {
-  const [, day, id] = /\/([\d-]{10})-([^./]+)[.\d]*\.json$/.exec(path) ?? [];
-  return day && id ? [{ day, id }] : [];
 }
 
 function aboutOf(settings: TargetSettings | undefined, last: StoredRecord | undefined): ReportedTarget['about'] {
@@ -117,12 +122,13 @@ export function reportOf(input: ReportInput): Report {
   const reported = (id: string): ReportedTarget => {
     const all = runs.get(id) ?? [];
     const shown = all.filter(({ record }) => inPeriod(record.timestamp));
+    const records = all.map(({ record }) => record);
+    const { standing, why } = judged(id, records);
     return {
       id,
-      ...judged(
-        id,
-        all.map(({ record }) => record),
-      ),
+      standing,
+      late: standing === 'blind' && wasOnlyLate(records),
+      why,
       about: aboutOf(entries.get(id)?.settings, all.at(-1)?.record),
       trends: trendsOf(shown.map(({ record }) => record)),
       runs: shown.map(({ path, record }) => ({ path, record })).reverse(),
@@ -130,7 +136,10 @@ export function reportOf(input: ReportInput): Report {
     };
   };
 
+  const isUnknown = (id: string): boolean =>
+    !entries.has(id) && !invalid.has(id) && !runs.has(id) && !refusals.get(id)?.some(({ gate }) => gate !== 'enrolled');
   const targets = [...new Set([...entries.keys(), ...invalid, ...runs.keys(), ...refusals.keys()])]
+    .filter((id) => !isUnknown(id))
     .sort()
     .map(reported)
     .filter((target) => entries.has(target.id) || invalid.has(target.id) || target.runs[0] || target.refusals[0]);
@@ -150,6 +159,10 @@ export function reportOf(input: ReportInput): Report {
       input.findings.filter(({ timestamp }) => byEnd(timestamp)),
       runs,
     ).filter(({ state, timestamp, answered_by }) => state === 'open' || inPeriod(answered_by?.timestamp ?? timestamp)),
+    coverage: input.coverage,
+    unknown_targets: [...refusals].flatMap(([name, lines]) =>
+      isUnknown(name) ? { name, refusals: lines.length } : [],
+    ),
     targets: STANDINGS.flatMap((standing) => byStanding.get(standing) ?? []),
     trail: {
       head: input.audit.head,

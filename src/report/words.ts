@@ -1,16 +1,23 @@
+// This module holds what the page, the Markdown and the terminal all say.
+
 import { dayOf } from '../domain/day.js';
-import { type Standing, STANDINGS } from '../domain/evidence/standing.js';
-import type { SignalResult } from '../domain/record.js';
+import type { Standing } from '../domain/evidence/standing.js';
+import type { SignalResult, StoredRecord } from '../domain/record.js';
 import { plural, seconds } from '../domain/text.js';
-import type { ReportedFinding } from './findings.js';
+import { coverageHeadline } from './coverage-words.js';
+import { isClosed, type ReportedFinding } from './findings.js';
 import type { Report, ReportedTarget } from './model.js';
 import type { Trend, TrendPoint } from './trend.js';
 
-// What the page, the Markdown and the terminal all say.
+/** A standing as people are shown it. Programs find a late target under `blind`, as they always have. */
+export type ShownStanding = Standing | 'late';
 
-export const STANDING_WORDS: Record<Standing, { name: string; meaning: string }> = {
+export const shownStanding = ({ standing, late }: ReportedTarget): ShownStanding => (late ? 'late' : standing);
+
+export const STANDING_WORDS: Record<ShownStanding, { name: string; meaning: string }> = {
   proven: { name: 'Proven', meaning: 'Broken on purpose, and noticed in time.' },
   blind: { name: 'Blind', meaning: 'It missed a signal, or it gave way.' },
+  late: { name: 'Late', meaning: 'It was noticed, but past its SLA.' },
   never_tested: { name: 'Never tested', meaning: 'Enrolled, but never yet put to the test.' },
   stale: { name: 'Stale', meaning: 'Its PASS is old, or of another definition.' },
   inconclusive: { name: 'Inconclusive', meaning: 'No sound run gives an answer.' },
@@ -25,19 +32,37 @@ export const FINDING_HEADINGS: Record<ReportedFinding['state'], string> = {
 
 export const SIGNAL_NAMES: Record<Trend['signal'], string> = { detection: 'Detection', alert: 'Alert' };
 
-export function answerOf({ summary, findings, targets }: Report): { headline: string; detail: string } {
+function findingSentences(findings: ReportedFinding[]): (string | false)[] {
+  const count = (some: ReportedFinding[], state: string): string | false =>
+    some.length > 0 && `${plural(some.length, 'finding')} ${some.length === 1 ? 'is' : 'are'} ${state}.`;
+  const open = findings.filter(({ state }) => state === 'open');
+  const answered = findings.filter(({ state }) => state === 'answered');
+  const unclosed = answered.filter(({ status }) => !isClosed(status));
+  return [
+    open.length + unclosed.length === 0 && 'No finding is open.',
+    count(open, 'open'),
+    count(unclosed, 'answered by a later PASS, but not yet closed'),
+    count(
+      answered.filter(({ answered_by }) => answered_by?.edit),
+      'answered only after an edit of the registry',
+    ),
+  ];
+}
+
+export function answerOf({ summary, findings, targets, coverage }: Report): { headline: string; detail: string } {
   const enrolled = targets.length - summary.not_enrolled;
   if (enrolled === 0) {
     return { headline: 'No targets are enrolled.', detail: 'See review-resilience/smith/README.md to enroll one.' };
   }
-  const others = STANDINGS.filter((it) => it !== 'proven' && it !== 'not_enrolled' && summary[it] > 0).map(
-    (it) => `${summary[it]} ${STANDING_WORDS[it].name.toLowerCase()}`,
-  );
-  const open = findings.filter(({ state }) => state === 'open').length;
+  const others = (['blind', 'late', 'inconclusive', 'stale', 'never_tested'] as const).flatMap((standing) => {
+    const count = targets.filter((target) => shownStanding(target) === standing).length;
+    return count > 0 ? `${count} ${STANDING_WORDS[standing].name.toLowerCase()}` : [];
+  });
   const shrinking = targets.filter(({ trends }) => trends.some(({ warning }) => warning)).length;
   const sentences = [
     others.length > 0 && `${new Intl.ListFormat('en-GB').format(others)}.`,
-    open === 0 ? 'No finding is open.' : `${plural(open, 'finding')} ${open === 1 ? 'is' : 'are'} open.`,
+    coverage && coverageHeadline(coverage),
+    ...findingSentences(findings),
     shrinking > 0 && `The margin to an SLA is shrinking on ${plural(shrinking, 'control')}.`,
   ];
   const verb = summary.proven === 1 || enrolled === 1 ? 'is' : 'are';
@@ -63,7 +88,16 @@ export function factsOf({ about }: ReportedTarget): string[] {
 
 export function findingNote({ timestamp, owner, status, answered_by }: ReportedFinding): string {
   const answer = answered_by ? ` · passed ${dayOf(answered_by.timestamp)}` : '';
-  return `Raised ${dayOf(timestamp)}${answer} · ${owner} · status: ${status}`;
+  const state = answered_by && !isClosed(status) ? 'its file is not yet closed' : `status: ${status}`;
+  return `Raised ${dayOf(timestamp)}${answer} · ${owner} · ${state}`;
+}
+
+export const verdictWords = ({ verdict, restore_confirmed }: StoredRecord): string =>
+  restore_confirmed === false ? `NOT RESTORED (${verdict})` : verdict;
+
+export function unknownTargetWords({ unknown_targets }: Report): string {
+  const names = unknown_targets.map(({ name }) => `"${name}"`).join(', ');
+  return names && `Smith also refused to run ${names}, which the registry does not hold.`;
 }
 
 export function trailWords({ trail, damage }: Report): string {

@@ -8,7 +8,7 @@ import report from '../../src/cli/commands/report.js';
 import { periodOf } from '../../src/report/period.js';
 import { iso } from '../../src/domain/text.js';
 import { shrinkingMargin } from '../../src/report/trend.js';
-import { addRun, call, daysAgo, edit, HOSTILE, scratchRoot } from './scratch.js';
+import { addRun, call, callAsync, daysAgo, edit, HOSTILE, scratchRoot } from './scratch.js';
 
 const cancelled = { alter: (timeline) => (timeline.stop = { reason: 'cancelled' }) };
 const outage = { alter: (timeline) => (timeline.service = [spanOf('down', timeline.fault_at, timeline.fault_at + 9)]) };
@@ -63,7 +63,7 @@ describe("a target's standing, and whether it is due", () => {
   ])('after %s', async (_, runs, standing, isDue) => {
     const root = scratchRoot('proxy');
     for (const [days, plan] of runs) await addRun(root, 'proxy', days, plan);
-    expect(call(report, root).json.targets).toMatchObject([{ id: 'proxy', standing }]);
+    expect((await callAsync(report, root)).json.targets).toMatchObject([{ id: 'proxy', standing }]);
     expect(call(due, root)).toMatchObject({ code: isDue ? 3 : 0, json: { due: isDue ? [{ id: 'proxy' }] : [] } });
   });
 
@@ -71,15 +71,17 @@ describe("a target's standing, and whether it is due", () => {
     const root = scratchRoot('proxy');
     await addRun(root, 'proxy', 2);
     rmSync(await addRun(root, 'proxy', 1, silent));
-    expect(call(report, root).json.targets[0].standing).toBe('inconclusive');
-    expect(call(report, root, { out: '-' }).stdout).toMatch(/<main><section class="damage">.*record is missing.*<h1>/);
+    expect((await callAsync(report, root)).json.targets[0].standing).toBe('inconclusive');
+    expect((await callAsync(report, root, { out: '-' })).stdout).toMatch(
+      /<main><section class="damage">.*record is missing.*<h1>/,
+    );
   });
 
-  test('an invalid entry stays listed and due, and a disabled one is listed but not due', () => {
+  test('an invalid entry stays listed and due, and a disabled one is listed but not due', async () => {
     const root = scratchRoot('off', 'typo');
     edit(root.registry, (text) => `${text.replace('enabled: true', 'enabled: false')}    retest_dys: 1\n`);
     expect(call(due, root).json.due).toMatchObject([{ id: 'typo' }]);
-    expect(call(report, root).json.summary).toMatchObject({ inconclusive: 1, not_enrolled: 1 });
+    expect((await callAsync(report, root)).json.summary).toMatchObject({ inconclusive: 1, not_enrolled: 1 });
   });
 });
 
@@ -93,7 +95,9 @@ test('a refused target is listed with its gate', async () => {
     reason: 'Frozen.',
     by: 'ops',
   });
-  expect(call(report, root).json.targets[0].refusals).toMatchObject([{ gate: 'blackout', reason: 'Frozen.' }]);
+  expect((await callAsync(report, root)).json.targets[0].refusals).toMatchObject([
+    { gate: 'blackout', reason: 'Frozen.' },
+  ]);
 });
 
 test('only a later PASS answers a finding: closing or deleting its file does not', async () => {
@@ -102,15 +106,15 @@ test('only a later PASS answers a finding: closing or deleting its file does not
   await addRun(root, 'proxy', 5, silent);
   const file = join(root.findings, readdirSync(root.findings)[0]!);
   writeFileSync(join(root.findings, '2026-01-05-niobe-other-abcdef.md'), "another agent's");
-  const states = () => call(report, root).json.findings.map(({ state }) => state);
+  const states = async () => (await callAsync(report, root)).json.findings.map(({ state }) => state);
 
-  expect(states()).toEqual(['open']);
+  expect(await states()).toEqual(['open']);
   edit(file, (text) => text.replace('status: open', 'status: Resolved').replaceAll('\n', '\r\n'));
-  expect(states()).toEqual(['closed']);
+  expect(await states()).toEqual(['closed']);
   rmSync(file);
-  expect(states()).toEqual(['open']);
+  expect(await states()).toEqual(['open']);
   await addRun(root, 'proxy', 1);
-  expect(states()).toEqual(['answered']);
+  expect(await states()).toEqual(['answered']);
 });
 
 test('a period that is over shows how things stood at its end', async () => {
@@ -121,7 +125,11 @@ test('a period that is over shows how things stood at its end', async () => {
     [1, {}],
   ])
     await addRun(root, 'proxy', days, plan);
-  const { json } = call(report, root, { json: true, since: iso(daysAgo(15)), until: iso(daysAgo(10)).slice(0, 10) });
+  const { json } = await callAsync(report, root, {
+    json: true,
+    since: iso(daysAgo(15)),
+    until: iso(daysAgo(10)).slice(0, 10),
+  });
   expect(json).toMatchObject({ targets: [{ standing: 'blind', runs: [{}] }], findings: [{ state: 'open' }] });
 });
 
@@ -141,25 +149,25 @@ test.each([
   [{ quarter: '2027-Q1', since: '2027-01-01' }, 'sets both dates'],
   [{ format: 'pdf' }, 'html, json or md'],
   [{ format: 'md', json: true }, 'only JSON'],
-])('%o is refused with the cause', (options, cause) => {
-  expect(() => call(report, scratchRoot(), options)).toThrow(
+])('%o is refused with the cause', async (options, cause) => {
+  await expect(callAsync(report, scratchRoot(), options)).rejects.toThrow(
     expect.objectContaining({ exitCode: 2, message: expect.stringContaining(cause) }),
   );
 });
 
-test('the format follows the name of --out, which may not be the evidence itself', () => {
+test('the format follows the name of --out, which may not be the evidence itself', async () => {
   const root = scratchRoot('proxy');
   const out = join(root.dir, 'new/report.md');
-  expect(call(report, root, { out, json: true }).json).toMatchObject({ path: out, format: 'md' });
+  expect((await callAsync(report, root, { out, json: true })).json).toMatchObject({ path: out, format: 'md' });
   expect(readFileSync(out, 'utf8')).toContain('| proxy | Never tested |');
-  expect(() => call(report, root, { out: root.audit })).toThrow("Smith's own");
-  expect(() => call(report, root, { out: root.dir })).toThrow('it is a folder');
+  await expect(callAsync(report, root, { out: root.audit })).rejects.toThrow("Smith's own");
+  await expect(callAsync(report, root, { out: root.dir })).rejects.toThrow('it is a folder');
 });
 
-test('markup in a hypothesis stays text in Markdown', () => {
+test('markup in a hypothesis stays text in Markdown', async () => {
   const root = scratchRoot('proxy');
   edit(root.registry, (text) => text.replace(/hypothesis: .*/, `hypothesis: ${JSON.stringify(`${HOSTILE}\n# x`)}`));
-  expect(call(report, root, { format: 'md' }).stdout).toContain(
+  expect((await callAsync(report, root, { format: 'md' })).stdout).toContain(
     'Hypothesis: &lt;script&gt;document.title="x"&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt; \\]\\]&gt; &amp; ' +
       `"q" 'a' \\[l\\](javascript:x) \\| \\*b\\* \\\`c\\\` # x\n`,
   );
@@ -172,5 +180,93 @@ test.each([
   [[10, 10, 40], 'The margin is shrinking: from 50 s to 20 s.'],
   [[10, 12, 14, 16, 18, 20, 22, 24, 26, 28], 'The margin is shrinking: from 46 s to 32 s.'],
 ])('times of %j against an SLA of 60 s warn: %s', (times, warning) => {
-  expect(shrinkingMargin(times.map((elapsed_s) => ({ timestamp: '', elapsed_s, sla_s: 60 })))).toBe(warning);
+  expect(
+    shrinkingMargin(
+      times.map((elapsed_s) => ({ timestamp: '', elapsed_s, sla_s: 60, resolution_s: 1, definition_hash: '' })),
+    ),
+  ).toBe(warning);
+});
+
+describe('the warning of a shrinking margin', () => {
+  const warningsAfter = async (...plans: object[]) => {
+    const root = scratchRoot('proxy');
+    for (const [index, plan] of plans.entries()) await addRun(root, 'proxy', plans.length - index, plan);
+    return (await callAsync(report, root)).json.targets[0].trends.map(({ warning }) => warning);
+  };
+  /** The last healthy sample was made 15 s before the first bad one. */
+  const scrapedEvery15s = (detectedAfter: number) => ({
+    detectedAfter,
+    alter: ({ probe }) => (probe[0].sampled_to = probe[1].sampled_from - 15_000),
+  });
+
+  test('is not given when the SLA was tightened and detection got faster', () => {
+    const point = (elapsed_s: number, sla_s: number) => ({
+      timestamp: '',
+      elapsed_s,
+      sla_s,
+      resolution_s: 1,
+      definition_hash: `${sla_s}`,
+    });
+    expect(shrinkingMargin([point(10, 60), point(10, 60), point(6, 15)])).toBeNull();
+  });
+
+  test('compares only runs of one definition', async () => {
+    expect((await warningsAfter({ definitionHash: 'other' }, { detectedAfter: 20 }))[0]).toBeNull();
+    expect((await warningsAfter({}, { detectedAfter: 20 }))[0]).toMatch(/from 26 s to 10 s/);
+  });
+
+  test('is not given for where the fault falls between two scrapes, but is for more', async () => {
+    expect((await warningsAfter(scrapedEvery15s(1), scrapedEvery15s(15)))[0]).toBeNull();
+    expect((await warningsAfter(scrapedEvery15s(1), scrapedEvery15s(25)))[0]).toMatch(/shrinking/);
+  });
+});
+
+describe.each(['html', 'md'])('to an auditor, the %s', (format) => {
+  const textOf = async (root) => (await callAsync(report, root, { format, out: '-' })).stdout;
+
+  test('does not say that no finding is open while a file says that one is', async () => {
+    const root = scratchRoot('proxy');
+    await addRun(root, 'proxy', 5, silent);
+    await addRun(root, 'proxy', 1);
+    expect(await textOf(root)).toContain('1 finding is answered by a later PASS, but not yet closed.');
+    expect(await textOf(root)).not.toMatch(/No finding is open|status: open|was edited/);
+    edit(join(root.findings, readdirSync(root.findings)[0]!), (text) => text.replace('status: open', 'status: closed'));
+    expect(await textOf(root)).toContain('No finding is open.');
+  });
+
+  test('says that a finding was answered by editing the target', async () => {
+    const root = scratchRoot('proxy');
+    await addRun(root, 'proxy', 5, silent);
+    edit(root.registry, (text) => text.replace('probe: node-b', 'probe: node-a'));
+    await addRun(root, 'proxy', 1);
+    expect(await textOf(root)).toContain('definition was edited before that PASS: the edit was to a probe');
+  });
+
+  test('calls a late alert late, and only a missing one blind', async () => {
+    const root = scratchRoot('slow', 'mute');
+    await addRun(root, 'slow', 1, { alertedAfter: 75 });
+    await addRun(root, 'mute', 1, silent);
+    expect(await textOf(root)).toContain('1 blind and 1 late.');
+    expect((await callAsync(report, root)).json.summary.blind).toBe(2);
+  });
+
+  test('does not take a mistyped name for a control', async () => {
+    const root = scratchRoot('proxy');
+    await appendAudit(root, {
+      event: 'refusal',
+      target: 'stg-*',
+      run_id: null,
+      gate: 'enrolled',
+      reason: 'No.',
+      by: 'ops',
+    });
+    expect((await callAsync(report, root)).json.targets).toMatchObject([{ id: 'proxy' }]);
+    expect(await textOf(root)).toMatch(/refused to run .*stg-.*which the registry does not hold/);
+  });
+
+  test('shows a PASS whose recovery is unconfirmed as NOT RESTORED', async () => {
+    const root = scratchRoot('proxy');
+    await addRun(root, 'proxy', 1, unrecovered);
+    expect(await textOf(root)).toContain('NOT RESTORED');
+  });
 });

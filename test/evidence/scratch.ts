@@ -10,6 +10,7 @@ import { writeFinding } from '../../src/adapters/evidence/findings.js';
 import { writeRecord } from '../../src/adapters/evidence/records.js';
 import { type Root, rootAt } from '../../src/adapters/root/root.js';
 import { findingOf } from '../../src/domain/evidence/finding.js';
+import type { RunRecord } from '../../src/domain/record.js';
 
 export const HOSTILE = `<script>document.title="x"</script><img src=x onerror=alert(1)> ]]> & "q" 'a' [l](javascript:x) | *b* \`c\``;
 
@@ -25,7 +26,13 @@ export function scratchRoot(...ids: string[]): Root {
 }
 
 /** Stores a run as Smith does, and returns its record's file. */
-export async function addRun(root: Root, target: string, days: number, plan: Partial<RunPlan> = {}) {
+export async function addRun(
+  root: Root,
+  target: string,
+  days: number,
+  plan: Partial<RunPlan> = {},
+  more = (run: RunRecord) => run,
+) {
   const entry = loadRegistry(root).targets.find(({ id }) => id === target);
   const run = syntheticRun({
     target,
@@ -33,7 +40,7 @@ export async function addRun(root: Root, target: string, days: number, plan: Par
     definitionHash: entry && definitionHash(entry),
     ...plan,
   });
-  const { record, ...stored } = writeRecord(root, run);
+  const { record, ...stored } = writeRecord(root, more(run));
   const { run_id, verdict, restore_confirmed } = record;
   await appendAudit(root, { event: 'record', target, run_id, verdict, restore_confirmed, ...stored });
   const finding = findingOf(record, stored.path);
@@ -56,6 +63,18 @@ export function call<Options>(command: (options: Options) => number, root: Root,
   } finally {
     write.mockRestore();
   }
+}
+
+/** As `call`, for a command that reads a server. */
+export async function callAsync<Options>(
+  command: (options: Options) => Promise<number>,
+  root: Root,
+  options: object = { json: true },
+) {
+  let stdout = '';
+  const write = vi.spyOn(process.stdout, 'write').mockImplementation((text) => Boolean((stdout += String(text))));
+  const code = await command({ root: root.dir, ...options } as Options).finally(() => write.mockRestore());
+  return { code, stdout, json: 'json' in options ? JSON.parse(stdout) : undefined };
 }
 
 export const baseRecord = (target: string) => ({

@@ -1,4 +1,7 @@
+// This module reads config.yaml.
+
 import * as z from 'zod';
+import { isFields } from '../../domain/json.js';
 import { DEFAULT_SETTINGS, type Settings } from '../../domain/settings.js';
 import { checkEndpoint, isWebAddress, routeFields } from '../http/settings.js';
 import type { Root } from '../root/root.js';
@@ -23,6 +26,14 @@ const uiUrl = field(
   { type: 'string' },
 );
 
+const ignoredRule = z.strictObject({ rule: text(), group: text().optional(), reason: text({ max: 500 }) });
+
+/** A list, or a map from each rule's name to its reason. */
+const ignoredRules = z.preprocess((value) => {
+  if (!isFields(value)) return value;
+  return 'rule' in value ? [value] : Object.entries(value).map(([rule, reason]) => ({ rule, reason }));
+}, z.array(ignoredRule));
+
 const settingsSchema = z.strictObject({
   slack: z
     .strictObject({ channel: text({ max: 200 }).optional(), ...routeFields })
@@ -30,6 +41,7 @@ const settingsSchema = z.strictObject({
     .optional(),
   linear: z.strictObject(routeFields).superRefine(checkEndpoint).optional(),
   ui_url: uiUrl.optional(),
+  coverage: z.strictObject({ ignore: ignoredRules.nullish() }).nullish(),
   replication: z
     .strictObject({
       global_ceiling: integer({ max: 1000 }),
@@ -50,11 +62,12 @@ function readSettings(file: YamlFile): LoadedSettings {
     checked.ok ? [] : checked.flaws.map((flaw) => file.locate(flaw)),
   );
   if (!checked.ok || problems.length > 0) return { settings: DEFAULT_SETTINGS, problems: problems.sort(byLine) };
-  const { slack, replication, ...rest } = checked.value;
+  const { slack, replication, coverage, ...rest } = checked.value;
   const settings = {
     ...DEFAULT_SETTINGS,
     ...rest,
     slack: { ...DEFAULT_SETTINGS.slack, ...slack },
+    coverage: { ignore: coverage?.ignore ?? [] },
     replication: { ...DEFAULT_SETTINGS.replication, ...replication },
   };
   return { settings, problems };

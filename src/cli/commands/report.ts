@@ -1,4 +1,7 @@
+// This module is `smith report`: it gathers the evidence, and writes it as a page, Markdown or JSON.
+
 import { extname, resolve, sep } from 'node:path';
+import { readCoverage } from '../../adapters/alerting/coverage.js';
 import { definitionHash } from '../../adapters/config/definition.js';
 import { describeProblem } from '../../adapters/config/problem.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
@@ -37,13 +40,15 @@ function formatOf({ format, out = '-', json }: ReportOptions): Format {
   throw new SmithError(`--format "${oneLine(format, 40)}" is not known. Use html, json or md.`, EXIT.usage);
 }
 
-function gather(root: Root, period: Period): Report {
+async function gather(root: Root, period: Period): Promise<Report> {
   const { targets, broken, problems } = loadRegistry(root);
   if (problems[0]) throw new SmithError(describeProblem(problems[0]), EXIT.usage);
-  const { records, unchained, damage, audit } = trustedRecords(root);
+  const evidence = trustedRecords(root);
+  const { records, unchained, damage, audit } = evidence;
+  const nowMs = Date.now();
   const filed = readFindings(root);
   return reportOf({
-    nowMs: Date.now(),
+    nowMs,
     period,
     targets: targets.map((target) => ({ settings: target, definitionHash: definitionHash(target) })),
     invalidIds: broken.map(({ id }) => id ?? '(no id)'),
@@ -52,6 +57,7 @@ function gather(root: Root, period: Period): Report {
     damage: [...damage, ...filed.damage],
     audit,
     findings: filed.findings,
+    coverage: await readCoverage(root, { evidence, asOfMs: Math.min(nowMs, period.untilMs ?? nowMs) }),
   });
 }
 
@@ -72,7 +78,7 @@ function save(root: Root, out: string, pieces: Iterable<string>): void {
   }
 }
 
-export default function report(options: ReportOptions): ExitCode {
+export default async function report(options: ReportOptions): Promise<ExitCode> {
   const period = periodOf(options);
   const format = formatOf(options);
   const out = options.out ?? (format === 'html' ? 'smith-report.html' : '-');
@@ -80,7 +86,7 @@ export default function report(options: ReportOptions): ExitCode {
     throw new SmithError(`--json prints only JSON. Send the ${format} to a file with --out.`, EXIT.usage);
   }
   const root = requireRoot(options);
-  const gathered = gather(root, period);
+  const gathered = await gather(root, period);
   const pieces = RENDERERS[format](gathered);
   if (out === '-') {
     for (const piece of pieces) process.stdout.write(piece);

@@ -20,6 +20,18 @@ export function addEvidenceCommands(program: Command): void {
     .action(lazy(() => import('../commands/report.js')));
 
   program
+    .command('coverage')
+    .summary('show which alert rules have been seen to fire')
+    .description(
+      "Lists every alerting rule of the registry's Prometheus servers as proven, stale, failed or never, with the most " +
+        'severe unproven rules first. Exits 3 below --min, and 1 if a server cannot be read.',
+    )
+    .option('--prometheus <url>', 'list the rules of this server alone')
+    .option('--min <percent>', 'the least share of the rules that must be proven')
+    .addHelpText('after', '\nExamples:\n  smith coverage\n  smith coverage --min 80 --json')
+    .action(lazy(() => import('../commands/coverage.js')));
+
+  program
     .command('due')
     .summary('list the targets that need a run')
     .description('Lists enabled targets with no PASS of their present definition within retest_days. Exits 3 if any.')

@@ -67,13 +67,23 @@ export function whyDue(records: StoredRecord[], bar: Bar): string | undefined {
   return `Its PASS of ${dayOf(counted.timestamp)} is ${plural(Math.floor(ageDays), 'day')} old, and it is to be retested every ${plural(retestDays, 'day')}.`;
 }
 
+const decidingOf = (records: StoredRecord[]): StoredRecord | undefined =>
+  records.findLast((record) => isProof(record) || showsGap(record));
+
+/** Whether the run that decides a target's standing failed only by signals that came late. */
+export function wasOnlyLate(records: StoredRecord[]): boolean {
+  const record = decidingOf(records);
+  if (record?.verdict !== 'FAIL' || !record.restore_confirmed) return false;
+  return record.detection.fired && record.alert.fired && record.failover.held !== false;
+}
+
 /** `damagedDays` are the dates of the target's damaged records, any of which could be a FAIL. */
 export function standingOf(
   records: StoredRecord[],
   bar: Bar,
   damagedDays: string[],
 ): { standing: Standing; why: string } {
-  const deciding = records.findLast((record) => isProof(record) || showsGap(record));
+  const deciding = decidingOf(records);
   if (deciding && !isProof(deciding)) return { standing: 'blind', why: summaryOf(deciding) };
 
   const damaged = damagedDays.findLast((day) => !deciding || day >= dayOf(deciding.timestamp));

@@ -1,11 +1,22 @@
+// This module lays the report out as one page, with the answer first and the evidence below it.
+
 import { createHash } from 'node:crypto';
 import { type Damage, placeOf } from '../../domain/audit.js';
 import { minuteOf } from '../../domain/day.js';
-import type { Standing } from '../../domain/evidence/standing.js';
 import { plural } from '../../domain/text.js';
 import type { ReportedFinding } from '../findings.js';
 import type { Report } from '../model.js';
-import { answerOf, FINDING_HEADINGS, findingNote, STANDING_WORDS, trailWords } from '../words.js';
+import {
+  answerOf,
+  FINDING_HEADINGS,
+  findingNote,
+  shownStanding,
+  type ShownStanding,
+  STANDING_WORDS,
+  trailWords,
+  unknownTargetWords,
+} from '../words.js';
+import { coverageSection } from './coverage.js';
 import { type Markup, markup } from './html.js';
 import { STYLE } from './style.js';
 import { badge, icon, type Sign, SYMBOLS } from './symbols.js';
@@ -26,8 +37,8 @@ function damageNotice(damage: Damage[]): Markup {
     </section>`;
 }
 
-function tile({ targets }: Report, standing: Standing): Markup {
-  const members = targets.filter((target) => target.standing === standing);
+function tile({ targets }: Report, standing: ShownStanding): Markup {
+  const members = targets.filter((target) => shownStanding(target) === standing);
   const named = members.slice(0, MAX_NAMES_ON_TILE);
   const next = members[MAX_NAMES_ON_TILE];
   const sign = members.length > 0 ? STANDING_SIGNS[standing] : 'none';
@@ -49,8 +60,15 @@ function tile({ targets }: Report, standing: Standing): Markup {
 }
 
 function board(report: Report): Markup {
-  const whenAny = (['stale', 'inconclusive'] as const).filter((standing) => report.summary[standing] > 0);
-  const shown: Standing[] = ['proven', 'blind', 'never_tested', ...whenAny];
+  const present = new Set(report.targets.map(shownStanding));
+  const ifAny = (...standings: ShownStanding[]): ShownStanding[] => standings.filter((it) => present.has(it));
+  const shown: ShownStanding[] = [
+    'proven',
+    'blind',
+    ...ifAny('late'),
+    'never_tested',
+    ...ifAny('stale', 'inconclusive'),
+  ];
   return markup`<section class="board">${shown.map((standing) => tile(report, standing))}</section>`;
 }
 
@@ -67,6 +85,7 @@ function findingRow(finding: ReportedFinding): Markup {
           ${findingNote(finding)}
           ${answered_by && markup` · <a href="#${runAnchor(answered_by.path)}">see the PASS</a>`}
         </p>
+        ${answered_by?.edit && markup`<p class="note warn">${icon('warn')}${answered_by.edit}</p>`}
         <p class="note"><code>${path ?? id}</code>${path === null && markup` (its file is missing)`}</p>
       </div>
     </li>`;
@@ -92,6 +111,7 @@ function trail(report: Report): Markup {
     <footer>
       <h2>Audit trail</h2>
       <p>${trailWords(report)}</p>
+      ${report.unknown_targets.length > 0 && markup`<p>${unknownTargetWords(report)}</p>`}
       ${head && markup`<p>To check a copy of the files against this report:</p><pre>smith verify --head ${head}</pre>`}
       ${
         unchained.length > 0 &&
@@ -126,7 +146,8 @@ export function* reportPage(report: Report): Generator<string> {
           ${report.damage.length > 0 && damageNotice(report.damage)}
           <h1>${headline}</h1>
           <p class="lede">${detail}</p>
-          ${report.targets.length > 0 && [board(report), findingSections(report)]}`.source;
+          ${report.targets.length > 0 && [board(report), findingSections(report)]}
+          ${report.coverage && coverageSection(report.coverage, report.as_of !== report.generated_at)}`.source;
   for (const piece of controls(report)) yield `${piece.source}\n`;
   yield `</main>${trail(report).source}</body></html>\n`;
 }

@@ -1,3 +1,5 @@
+// This module holds the report's one style sheet, for screens of any width, light and dark, and for print.
+
 export const STYLE = `
 :root {
   color-scheme: light dark;
@@ -48,7 +50,7 @@ svg text { font-size: 11px; fill: var(--soft); }
 .damage code { display: block; }
 
 .board { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: 0.75rem; margin-top: 1.75rem; }
-.tile, article, .findings { border: 1px solid var(--rule); border-radius: 10px; background: var(--card); }
+.tile, article, .findings, .coverage { border: 1px solid var(--rule); border-radius: 10px; background: var(--card); }
 .tile { padding: 0.9rem 1rem 1rem; }
 .tile h2 { margin: 0.1rem 0 0.2rem; font-size: 0.9375rem; }
 .tile h2 .icon { color: inherit; }
@@ -78,7 +80,7 @@ blockquote { padding-left: 0.75rem; border-left: 2px solid var(--rule); color: v
 .link { stroke: var(--turned); stroke-width: 1.5; }
 
 .run, article > .refusal { margin-top: 1rem; padding-top: 0.9rem; border-top: 1px solid var(--rule); }
-summary, .refusal { display: grid; grid-template-columns: 6.25rem 10rem 1fr 0.75rem; align-items: baseline; gap: 0.2rem 0.75rem; font-size: 0.875rem; }
+summary, .refusal { display: grid; grid-template-columns: minmax(6.25rem, auto) 10rem 1fr 0.75rem; align-items: baseline; gap: 0.2rem 0.75rem; font-size: 0.875rem; }
 summary { cursor: pointer; list-style: none; }
 summary::-webkit-details-marker { display: none; }
 summary::after { content: "+"; grid-area: 1 / -2; color: var(--soft); }
@@ -103,6 +105,27 @@ time { color: var(--soft); font-size: 0.8125rem; }
 .deadline { stroke: var(--ink); stroke-width: 2; }
 .key { display: flex; flex-wrap: wrap; gap: 0.2rem 1.1rem; color: var(--soft); font-size: 0.75rem; }
 .key svg { width: 24px; height: 16px; margin-right: 0.4rem; vertical-align: -4px; }
+
+.waterfall { margin: 0.75rem 0; padding: 0.75rem 1rem; border-radius: 8px; background: var(--live); font-size: 0.8125rem; }
+.waterfall figcaption { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 1rem; margin-bottom: 0.4rem; }
+.step { grid-template-columns: 17rem 1fr 7.5rem; }
+.step > span { padding-top: 0; }
+.step svg { height: 24px; }
+.step code, .step small { margin-left: 0.3rem; color: var(--soft); font-size: 0.75rem; font-weight: 400; }
+.stage { fill: var(--turned); }
+.cause, .waterfall > .note { margin: 0.5rem 0 0.2rem; font-size: 0.8125rem; }
+
+.coverage { padding: 1.25rem 1.5rem; }
+.coverage > p, .coverage details { margin-top: 0.6rem; }
+.coverage summary { grid-template-columns: 1fr 0.75rem; color: var(--soft); }
+.shares { display: block; width: 100%; height: 12px; margin-top: 0.75rem; overflow: hidden; border-radius: 6px; }
+.shares .none { color: var(--rule); }
+.legend { display: flex; flex-wrap: wrap; gap: 0.2rem 1.25rem; color: var(--soft); font-size: 0.8125rem; }
+table { width: 100%; margin-top: 0.75rem; border-collapse: collapse; table-layout: fixed; font-size: 0.8125rem; text-align: left; }
+thead th { color: var(--soft); font-weight: 400; }
+thead th:first-child { width: 28%; }
+th, td { padding: 0.3rem 0.75rem 0.3rem 0; vertical-align: baseline; }
+tbody tr { border-top: 1px solid var(--rule); }
 footer p, footer pre, footer ul { margin-top: 0.6rem; }
 
 /* Of a thousand targets, only those in view are laid out. */
@@ -111,13 +134,19 @@ footer p, footer pre, footer ul { margin-top: 0.6rem; }
 }
 @media screen and (max-width: 46rem) {
   body { padding: 1rem 0.9rem 3rem; }
-  article, .findings li { padding: 1rem; }
+  article, .findings li, .coverage { padding: 1rem; }
   .findings li { grid-template-columns: 1fr; }
   summary, .refusal { grid-template-columns: auto 1fr 0.75rem; }
   summary > span, .refusal > span { grid-column: 1 / -1; }
   .lane { grid-template-columns: 1fr auto; }
   .lane > span { padding: 0.5rem 0 0.2rem; }
   .lane svg { grid-area: 2 / 1 / 3 / 3; }
+  .waterfall { padding: 0.6rem; }
+  .step > span { padding: 0.3rem 0 0; }
+  thead, td:empty { display: none; }
+  tbody tr { display: flex; flex-wrap: wrap; gap: 0 0.6rem; padding: 0.4rem 0; }
+  tbody th { width: 100%; }
+  th, td { padding: 0; }
 }
 @page { margin: 16mm 14mm; }
 @media print {
@@ -125,7 +154,7 @@ footer p, footer pre, footer ul { margin-top: 0.6rem; }
   body { max-width: none; padding: 0; }
   a { text-decoration: none; }
   h2, .key, summary, article > header, blockquote { break-after: avoid; }
-  .run, .trends, .tile, .findings li, article > header, footer { break-inside: avoid; }
+  .run, tr, .trends, .tile, .findings li, article > header, footer { break-inside: avoid; }
   article { box-decoration-break: clone; }
   summary::after { visibility: hidden; }
   details::details-content { content-visibility: visible; }

@@ -1,17 +1,22 @@
+// This module draws one target's card in the report: its standing, its trends and each of its runs.
+
+import { diagnosisOf, pathOf } from '../../domain/alert-path/trials.js';
 import { minuteOf } from '../../domain/day.js';
-import { type Standing, summaryOf } from '../../domain/evidence/standing.js';
+import { summaryOf } from '../../domain/evidence/standing.js';
 import { groupBy } from '../../domain/group.js';
 import { hasTimeline, type RunRecord, type StoredRecord, type Verdict } from '../../domain/record.js';
 import type { Refusal, ReportedRun, ReportedTarget } from '../model.js';
-import { factsOf, signalWords, STANDING_WORDS } from '../words.js';
+import { factsOf, shownStanding, type ShownStanding, signalWords, STANDING_WORDS } from '../words.js';
 import { type Markup, markup } from './html.js';
 import { badge, type Sign } from './symbols.js';
 import { drawTimeline } from './timeline.js';
 import { drawTrend } from './trend-chart.js';
+import { drawWaterfall } from './waterfall.js';
 
-export const STANDING_SIGNS: Record<Standing, Sign> = {
+export const STANDING_SIGNS: Record<ShownStanding, Sign> = {
   proven: 'good',
   blind: 'bad',
+  late: 'warn',
   stale: 'stale',
   inconclusive: 'unsure',
   never_tested: 'none',
@@ -34,7 +39,11 @@ function provenance({ requested_by, approved_by, restored_by, inject_action, res
 }
 
 function runBody(record: StoredRecord): Markup {
-  if (hasTimeline(record)) return markup`${drawTimeline(record)}<p class="note">${provenance(record)}</p>`;
+  if (hasTimeline(record)) {
+    const path = pathOf(record);
+    const waterfall = path && drawWaterfall(path, record.rules.alert_sla_seconds, diagnosisOf(record));
+    return markup`${drawTimeline(record)}${waterfall}<p class="note">${provenance(record)}</p>`;
+  }
   const { detection, alert } = record;
   return markup`<p>Detection: ${signalWords(detection)}. Alert: ${signalWords(alert)}. The record holds no timeline to draw.</p>`;
 }
@@ -43,7 +52,7 @@ function runBlock({ path, record }: ReportedRun, open: boolean): Markup {
   return markup`
     <details class="run" id="${runAnchor(path)}"${open && markup` open`}>
       <summary>
-        ${badge(VERDICT_SIGNS[record.verdict], record.verdict)}
+        ${record.restore_confirmed === false ? badge('bad', 'NOT RESTORED') : badge(VERDICT_SIGNS[record.verdict], record.verdict)}
         <time>${minuteOf(record.timestamp)}</time>
         <span>${summaryOf(record)}</span>
       </summary>
@@ -67,7 +76,8 @@ function refusalLines(refusals: Refusal[]): Markup[] {
 }
 
 export function targetCard(target: ReportedTarget, openEveryRun: boolean): Markup {
-  const { id, standing, why, about, trends, runs, refusals } = target;
+  const { id, why, about, trends, runs, refusals } = target;
+  const standing = shownStanding(target);
   // One point makes no trend, and its run's timeline shows it better.
   const drawn = trends.filter(({ points }) => points.length > 1);
   const repeatsLatestRun = runs[0] && why === summaryOf(runs[0].record);
