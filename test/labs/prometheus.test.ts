@@ -71,6 +71,8 @@ for (const program of STORES) {
       [{ down_when: '{__name__=~"half|many"} > 9' }, /^up/],
       [{ down_when: 'time() - timestamp(many) > 600' }, /^up/],
       [{ down_when: 'sum(rate(never_total[1m])) / sum(rate(requests_total[1m])) > 0.05' }, /^up/],
+      [{ down_when: 'many > 9 unless half / never_total > 1' }, /^up/],
+      [{ down_when: 'half / never_total > 1 or many > 9' }, /^up/],
       [{ down_when: 'misspelt > 5' }, /^unknown: has no scrape time/],
       [{ down_when: 'void > 5' }, /^unknown/],
       [{ down_when: 'half / misspelt > 5' }, /^unknown: has nothing on one side/],

@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { connect } from 'node:net';
+import { type AddressInfo, connect, createServer } from 'node:net';
+import { pipeline } from 'node:stream';
 import { join } from 'node:path';
 import { afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { freePort } from '../../src/adapters/system/ports.js';
@@ -109,6 +111,27 @@ test('a refusal, a timeout or a failed handshake is down, with its cause', async
   expect(await both({ type: 'tcp', host: '127.0.0.1', port: server.port })).toEqual(['up', 'through']);
 });
 
+test.each(['silent', 'gone at once'])(
+  'a peer that accepts a connection and is %s is down at every stage',
+  async (manner) => {
+    const peer = createServer((socket) =>
+      manner === 'silent' ? socket.on('error', () => undefined).resume() : socket.destroy(),
+    );
+    await once(peer.listen(0, '127.0.0.1'), 'listening');
+    const at = `127.0.0.1:${(peer.address() as AddressInfo).port}`;
+    const routes = [
+      { url: `http://${at}` },
+      { url: `https://${at}` },
+      { url: `https://${at}`, proxy: `http://${at}` },
+      { proxy: `https://${at}` },
+    ];
+    for (const route of routes)
+      expect(await sampleOf({ ...route, timeout_seconds: 0.2 })).toMatchObject({ status: 'down' });
+    // This ends only once Smith has closed every connection.
+    await once(peer.close(), 'close');
+  },
+);
+
 test('a 200 that breaks off has failed its user, and has still got through', async () => {
   server.handler = (_, response) => void response.write('half', () => response.socket!.end());
   expect(await both({ type: 'http', url: server.url })).toEqual(['down', 'through']);
@@ -191,6 +214,29 @@ describe.skipIf(!has('openssl'))('a private network', () => {
     expect(await both(http({ url, ...identity, ca_file: undefined }))).toEqual(['down', 'unknown']);
     expect(await both(http({ url, ...identity, key_file: 'server.key' }))).toEqual(['unknown', 'unknown']);
     expect(await service(http({ url, ca_file: 'server.pem' }))).toBe('down');
+  });
+
+  test('is through once a proxy that refused the tunnel grants it, whatever the server then says', async () => {
+    const origin = await guarded();
+    origin.handler = (_, response) => void response.writeHead(403).end();
+    let isOpen = false;
+    server.server.on('connect', (_, socket) => {
+      if (!isOpen) return void socket.end('HTTP/1.1 403 No\r\n\r\n');
+      const upstream = connect(origin.port, '127.0.0.1', () => socket.write('HTTP/1.1 200 OK\r\n\r\n'));
+      pipeline(socket, upstream, socket, () => undefined);
+    });
+    const must_deny = http({ url: origin.url, proxy: server.url, expect_status: 403, ...identity });
+    const check = sourcesOf({ must_deny }).mustDeny[0]!;
+    const { status, reference } = await check.readBaseline();
+    isOpen = true;
+    const later = await check.read(reference, new AbortController().signal);
+    expect([status, later.status]).toEqual(['denied', 'through']);
+  });
+
+  test('is asked for by its name, which its certificate must bear', async () => {
+    const { url } = await guarded();
+    const sample = await sampleOf({ url: url.replace('127.0.0.1', 'localhost'), ...identity });
+    expect(sample).toMatchObject({ status: 'down', why: expect.stringMatching(/ALTNAME/) });
   });
 
   test.each(['http', 'https'])(

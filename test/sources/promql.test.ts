@@ -12,6 +12,7 @@ test.each([
   ['now - then offset 5m > 1', ['now']],
   ['up offset 5m', []],
   ['vector(1)', []],
+  ['sum(http.requests{a="b.c"}) > bool 0.5', ['http.requests{a="b.c"}']],
   ['range_median(a) keep_metric_names if b > 1 default 0', ['a', 'b']],
 ])('the samples behind %s are those of %j', (query, selectors) => expect(selectorsIn(query)).toEqual(selectors));
 
@@ -39,6 +40,7 @@ test.each([
   [{ query: 'up default 0' }, [expect.stringMatching(/character 4/)]],
   [{ query: 'up default 0', dialect: 'metricsql' }, []],
   [{ down_when: '(up == bool 0) == 1' }, []],
+  [{ down_when: 'holt_winters(load[1m], 0.1, 0.1) > 4' }, []],
 ])('%j loads, and validate warns %j', (settings, warnings) => {
   const flaws = promqlMistakes(targetWith({ probe: prometheus(settings) }));
   expect(flaws.map(({ path, message }) => `${path.join('.')}: ${message}`)).toEqual(warnings);

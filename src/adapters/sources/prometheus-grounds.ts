@@ -83,8 +83,8 @@ export function blindness({ inputs, operands }: Grounds, baseline: Reference | u
   const hasSeries = (selector: string): boolean =>
     inputs.some((input) => input.selector === selector && input.count > 0);
   // A counter of errors may not exist until the first one, so a ratio with no numerator is sound.
-  const isVoid = ({ count, isFiltered, hasFallback, isDivisor, selectors }: Grounds['operands'][number]): boolean =>
-    count === 0 && !isFiltered && !hasFallback && (isDivisor || selectors.every(hasSeries));
+  const isVoid = ({ count, isFiltered, mayBeEmpty, isDivisor, selectors }: Grounds['operands'][number]): boolean =>
+    count === 0 && !isFiltered && !mayBeEmpty && (isDivisor || selectors.every(hasSeries));
   return operands.some(isVoid)
     ? 'has nothing on one side of a comparison or division; check that its labels match, and that each [window] holds two scrapes'
     : undefined;

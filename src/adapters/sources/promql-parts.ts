@@ -20,8 +20,8 @@ export interface Operand {
   selectors: string[];
   /** Whether it holds a test of its own, so that its series come and go with their values. */
   isFiltered: boolean;
-  /** Whether an `or` stands in for it when it is empty. */
-  hasFallback: boolean;
+  /** Whether the whole can still give a series when this is empty. */
+  mayBeEmpty: boolean;
 }
 
 export interface Parts {
@@ -44,6 +44,9 @@ const isFilter = (node: SyntaxNode): boolean =>
   hasOperator(node, ['And', 'Unless']) ||
   (hasOperator(node, COMPARISONS) && !isBool(node)) ||
   calledBy(node).startsWith('Absent');
+
+const mayBeEmptyIn = (parent: SyntaxNode, side: SyntaxNode): boolean =>
+  hasOperator(parent, ['Or']) || side.from > (parent.getChild('Unless')?.from ?? Infinity);
 
 function isTraffic(selector: SyntaxNode): boolean {
   const [inner = '', outer] = above(selector).map(calledBy).filter(Boolean);
@@ -81,7 +84,7 @@ function operandsOf(expression: string, tree: SyntaxNode): Operand[] {
       isDivisor,
       selectors,
       isFiltered: within(side, 'BinaryExpr', 'FunctionCall').some(isFilter),
-      hasFallback: above(side).some((parent) => hasOperator(parent, ['Or'])),
+      mayBeEmpty: above(side).some((parent) => mayBeEmptyIn(parent, side)),
     };
   });
 }

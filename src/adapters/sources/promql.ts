@@ -28,11 +28,12 @@ const ERROR = '⚠';
 const KNOWN_CALLS = ['FunctionCall', 'AggregateExpr'];
 const BEFORE_A_BRACKET = /^(and|or|unless|bool|atan2|by|without|on|ignoring|group_left|group_right|if|ifnot|default)$/i;
 
-/** Puts PromQL of the same length in place of VictoriaMetrics' own functions and operators, so that places still hold. */
+/** Puts PromQL of the same length in place of VictoriaMetrics' own names and operators, so that places still hold. */
 function asPromql(expression: string): string {
   const isKnown = (name: string): boolean =>
     BEFORE_A_BRACKET.test(name) || KNOWN_CALLS.includes(treeOf(`${name}(x)`).firstChild?.name ?? '');
   return expression
+    .replace(/(?<![\w.])[a-z_][\w:]*(\.[\w:]+)+/gi, (name) => name.replaceAll('.', '_'))
     .replace(/(?<![\w:])[a-z_]\w+(?=\s*\()/gi, (name) => (isKnown(name) ? name : 'ln'.padEnd(name.length)))
     .replace(/(?<=\s)(default|ifnot|if)(?=[\s(])/gi, (operator) => 'or'.padEnd(operator.length))
     .replace(/(?<=\))\s*(keep_metric_names|limit\s+\d+)/gi, (modifier) => ' '.repeat(modifier.length));
@@ -48,7 +49,8 @@ export const hasErrors = (tree: SyntaxNode): boolean => within(tree, ERROR).leng
 
 /** Where an expression stops being PromQL, such as "character 12" or "line 2, character 3". */
 export function syntaxErrorIn(expression: string): string | undefined {
-  const [error] = within(treeOf(expression), ERROR);
+  // Prometheus 2 has this function, and the grammar is that of Prometheus 3.
+  const [error] = within(treeOf(expression.replace(/\bholt_winters\b/g, (name) => 'ln'.padEnd(name.length))), ERROR);
   if (!error) return undefined;
   const lines = expression.slice(0, error.from).split('\n');
   const character = `character ${(lines.at(-1)?.length ?? 0) + 1}`;
