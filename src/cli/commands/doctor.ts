@@ -3,6 +3,7 @@
 import { suggestion } from '../../adapters/config/check.js';
 import { duration } from '../../adapters/config/fields.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
+import { earlierFaults } from '../../adapters/evidence/earlier-faults.js';
 import type { Root } from '../../adapters/root/root.js';
 import { checksOf, exitCodeOf, warn, type Check } from '../../doctor/check.js';
 import { checkFault } from '../../doctor/fault.js';
@@ -38,7 +39,7 @@ function targetsToCheck(root: Root, id: string | undefined): Target[] {
 const checkWithFiles = async (target: Target, root: Root): Promise<Check[]> => [
   ...checksOf(target.id, 'pinned scripts', pinningWarnings(target, root).map(warn)),
   ...checksOf(target.id, 'fault', await checkFault(target, root.home)),
-  ...(await checkTarget(target, root.home)),
+  ...(await checkTarget(target, root.home, () => earlierFaults(root, target.id))),
   ...checksOf(target.id, 'forecast', await checkForecast(target, root.home)),
 ];
 
