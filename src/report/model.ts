@@ -59,7 +59,7 @@ export interface Report {
 export interface ReportInput {
   nowMs: number;
   period: Period;
-  targets: { settings: TargetSettings; definitionHash: string }[];
+  targets: { settings: TargetSettings; definitionHash: string; scriptsHash: string | null }[];
   /** The ids of registry entries that are not valid. */
   invalidIds: string[];
   /** Trusted records, oldest first. */
@@ -115,9 +115,10 @@ export function reportOf(input: ReportInput): Report {
     if (!entry) return { standing: 'not_enrolled', why: 'It is not in the registry.' };
     if (!entry.settings.enabled) return { standing: 'not_enrolled', why: 'It is disabled in the registry.' };
     // The registry does not say what a definition was in the past.
-    const definitionHash = isOver ? null : entry.definitionHash;
+    const { definitionHash, scriptsHash } = entry;
+    const hashes = isOver ? { definitionHash: null } : { definitionHash, scriptsHash };
     const damagedDays = (damaged.get(id) ?? []).map(({ day }) => day);
-    return standingOf(records, { definitionHash, retestDays: entry.settings.retest_days, nowMs: asOfMs }, damagedDays);
+    return standingOf(records, { ...hashes, retestDays: entry.settings.retest_days, nowMs: asOfMs }, damagedDays);
   };
   const reported = (id: string): ReportedTarget => {
     const all = runs.get(id) ?? [];

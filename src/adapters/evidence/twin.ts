@@ -8,7 +8,7 @@ import { groupBy } from '../../domain/group.js';
 import { type Check, pass, refuse, stagingPassCheck } from '../../domain/history-gates.js';
 import type { StoredRecord } from '../../domain/record.js';
 import { cardOf, type Target } from '../../domain/target.js';
-import { scriptsHash } from '../actions/pinned-scripts.js';
+import { scriptsHash, scriptsHasher } from '../actions/pinned-scripts.js';
 import { definitionHash } from '../config/definition.js';
 import type { Flaw } from '../config/problem.js';
 import type { Root } from '../root/root.js';
@@ -18,15 +18,15 @@ import { type Evidence, trustedRecords } from './trust.js';
 const stagingRecords = ({ records }: Evidence): StoredRecord[] =>
   records.map(({ record }) => record).filter(({ env }) => env === 'staging');
 
-const hashesOf = (root: Root, twin: Target): { definitionHash: string; scriptsHash: string | null } => ({
+const hashesOf = (twin: Target, scripts: string | null): { definitionHash: string; scriptsHash: string | null } => ({
   definitionHash: definitionHash(twin),
-  scriptsHash: scriptsHash(twin, root),
+  scriptsHash: scripts,
 });
 
 /** Why the twin's PASS, if it has one, no longer shows much. */
-function weakness(root: Root, twin: Target, records: StoredRecord[]): string | undefined {
+function weakness(twin: Target, scripts: string | null, records: StoredRecord[]): string | undefined {
   if (!records.some(isProof)) return undefined;
-  const why = whyDue(records, { ...hashesOf(root, twin), retestDays: twin.retest_days, nowMs: Date.now() });
+  const why = whyDue(records, { ...hashesOf(twin, scripts), retestDays: twin.retest_days, nowMs: Date.now() });
   return why && `The staging twin ${twin.id} is due. ${why}`;
 }
 
@@ -45,18 +45,22 @@ function unseenResult(twin: Target, { lines, joins, elsewhere }: AuditLog): stri
 export function stagingPassGate(root: Root, prod: Target, twin: Target): Check {
   const evidence = trustedRecords(root, twin.id);
   const records = stagingRecords(evidence);
-  const history = { records, ...hashesOf(root, twin), damaged: evidence.damage.map(({ path }) => path) };
+  const scripts = scriptsHash(twin, root);
+  const history = { records, ...hashesOf(twin, scripts), damaged: evidence.damage.map(({ path }) => path) };
   const check = stagingPassCheck(cardOf(prod), history, Date.now());
   if (!check.passed) return check;
   const unseen = unseenResult(twin, evidence.audit);
   if (unseen && prod.staging_pass_max_age_days !== undefined)
     return refuse(`${unseen} Run "smith run ${twin.id}" first.`);
-  const warnings = [check.warning, unseen, weakness(root, twin, records), twinDifference(prod, twin)];
+  const warnings = [check.warning, unseen, weakness(twin, scripts, records), twinDifference(prod, twin)];
   return pass(check.detail, warnings.filter(Boolean).join(' '));
 }
 
-/** The evidence is read once for a whole registry. */
-const recordsByRegistry = new WeakMap<object, Map<string, StoredRecord[]>>();
+/** The evidence and the scripts are read once for a whole registry. */
+const readByRegistry = new WeakMap<
+  object,
+  { records: Map<string, StoredRecord[]>; hashScripts: ReturnType<typeof scriptsHasher> }
+>();
 
 export function weakTwin(
   prod: Target,
@@ -64,12 +68,14 @@ export function weakTwin(
 ): Flaw[] {
   const twin = prod.env === 'prod' ? targets.get(prod.staging_twin ?? '') : undefined;
   if (!twin) return [];
-  const records =
-    recordsByRegistry.get(targets) ?? groupBy(stagingRecords(trustedRecords(root)), ({ target }) => target);
-  recordsByRegistry.set(targets, records);
+  const { records, hashScripts } = readByRegistry.get(targets) ?? {
+    records: groupBy(stagingRecords(trustedRecords(root)), ({ target }) => target),
+    hashScripts: scriptsHasher(root),
+  };
+  readByRegistry.set(targets, { records, hashScripts });
   const advice: [message: string | undefined, fix: string][] = [
     [twinDifference(prod, twin), 'Name a twin that tries the same fault against the same monitoring.'],
-    [weakness(root, twin, records.get(twin.id) ?? []), `Run "smith run ${twin.id}" before this target.`],
+    [weakness(twin, hashScripts(twin), records.get(twin.id) ?? []), `Run "smith run ${twin.id}" before this target.`],
   ];
   return advice.flatMap(([message, fix]) => (message ? { path: ['staging_twin'], message, fix } : []));
 }

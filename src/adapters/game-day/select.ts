@@ -4,6 +4,7 @@ import { whyDue } from '../../domain/evidence/standing.js';
 import { hasSelector, inOrder, type Planned, type Selection } from '../../domain/game-day/plan.js';
 import { groupBy } from '../../domain/group.js';
 import { cardOf, type Target } from '../../domain/target.js';
+import { scriptsHasher } from '../actions/pinned-scripts.js';
 import { definitionHash } from '../config/definition.js';
 import { describeProblem, type Problem } from '../config/problem.js';
 import { loadRegistry, type Registry } from '../config/registry.js';
@@ -46,8 +47,14 @@ export function planOf({ targets }: Registry, ids: string[]): Planned[] {
 function dueAmong(root: Root, targets: Target[]): Target[] {
   const records = trustedRecords(root).records.map(({ record }) => record);
   const history = groupBy(records, ({ target }) => target);
+  const hashScripts = scriptsHasher(root);
   return targets.filter((target) => {
-    const bar = { definitionHash: definitionHash(target), retestDays: target.retest_days, nowMs: Date.now() };
+    const bar = {
+      definitionHash: definitionHash(target),
+      scriptsHash: hashScripts(target),
+      retestDays: target.retest_days,
+      nowMs: Date.now(),
+    };
     return whyDue(history.get(target.id) ?? [], bar) !== undefined;
   });
 }

@@ -1,6 +1,7 @@
 // This module is `smith report`: it gathers the evidence, and writes it as a page, Markdown or JSON.
 
 import { extname, resolve, sep } from 'node:path';
+import { scriptsHasher } from '../../adapters/actions/pinned-scripts.js';
 import { readCoverage } from '../../adapters/alerting/coverage.js';
 import { definitionHash } from '../../adapters/config/definition.js';
 import { describeProblem } from '../../adapters/config/problem.js';
@@ -47,10 +48,15 @@ async function gather(root: Root, period: Period): Promise<Report> {
   const { records, unchained, damage, audit } = evidence;
   const nowMs = Date.now();
   const filed = readFindings(root);
+  const hashScripts = scriptsHasher(root);
   return reportOf({
     nowMs,
     period,
-    targets: targets.map((target) => ({ settings: target, definitionHash: definitionHash(target) })),
+    targets: targets.map((target) => ({
+      settings: target,
+      definitionHash: definitionHash(target),
+      scriptsHash: hashScripts(target),
+    })),
     invalidIds: broken.map(({ id }) => id ?? '(no id)'),
     runs: records,
     unchained,
