@@ -1,4 +1,5 @@
 import { cpus, totalmem } from 'node:os';
+import { measureAppend } from './append.js';
 import { withBench } from './bench.js';
 import { startUp, toInject } from './commands.js';
 import { measureCoverage } from './coverage.js';
@@ -15,6 +16,7 @@ const PARTS: Record<string, () => Promise<Row[]>> = {
   memory: () => withBench(memory),
   history: () => withBench(history),
   scale: measureScale,
+  append: measureAppend,
   coverage: measureCoverage,
 };
 

@@ -115,7 +115,7 @@ export function reportMarkdown(report: Report): string {
     ),
     section('Alert coverage', coverage ? coverageBlocks(coverage).join('\n\n') : ''),
     section('Controls', targets.flatMap(targetBlocks).filter(Boolean).join('\n\n')),
-    section('Audit trail', trailWords(report)),
+    section('Audit trail', text(trailWords(report))),
     text(unknownTargetWords(report)),
     trail.head ? `Head: \`${trail.head}\`` : '',
     section('Unchained records', list(trail.unchained)),

@@ -3,6 +3,7 @@
 
 import type { Coverage } from '../domain/alert-path/coverage.js';
 import { type AuditLine, type Damage, damagedRecordOf } from '../domain/audit.js';
+import type { Join } from '../domain/evidence/audit-graph.js';
 import type { FiledFinding } from '../domain/evidence/finding.js';
 import { type Standing, standingOf, STANDINGS, wasOnlyLate } from '../domain/evidence/standing.js';
 import { groupBy } from '../domain/group.js';
@@ -53,7 +54,7 @@ export interface Report {
   unknown_targets: { name: string; refusals: number }[];
   /** Worst first. */
   targets: ReportedTarget[];
-  trail: { head: string | null; audit_lines: number; records: number; unchained: string[] };
+  trail: { head: string | null; audit_lines: number; records: number; unchained: string[]; joins: Join[] };
 }
 
 export interface ReportInput {
@@ -66,7 +67,7 @@ export interface ReportInput {
   runs: ReportedRun[];
   unchained: string[];
   damage: Damage[];
-  audit: { lines: AuditLine[]; head: string | null };
+  audit: { lines: AuditLine[]; head: string | null; joins: Join[] };
   findings: FiledFinding[];
   coverage: Coverage | null;
 }
@@ -170,6 +171,7 @@ export function reportOf(input: ReportInput): Report {
       audit_lines: input.audit.lines.length,
       records: input.runs.length,
       unchained: input.unchained,
+      joins: input.audit.joins,
     },
   };
 }

@@ -1,6 +1,7 @@
 // This module holds what the page, the Markdown and the terminal all say.
 
 import { dayOf } from '../domain/day.js';
+import { joinWords } from '../domain/evidence/audit-graph.js';
 import type { Standing } from '../domain/evidence/standing.js';
 import type { SignalResult, StoredRecord } from '../domain/record.js';
 import { plural, seconds } from '../domain/text.js';
@@ -102,7 +103,10 @@ export function unknownTargetWords({ unknown_targets }: Report): string {
 
 export function trailWords({ trail, damage }: Report): string {
   const checked = `${plural(trail.audit_lines, 'audit line')} and ${plural(trail.records, 'record')}`;
-  return damage.length > 0
-    ? `${checked} are sound. The damage is named at the top, and no damaged record counts here.`
-    : `${checked} were checked for this report. The chain is whole, each record in it matches its hash, and each verdict follows from its timeline.`;
+  const chain = trail.joins.length > 0 ? 'was joined by hand' : 'is whole';
+  const state =
+    damage.length > 0
+      ? `${checked} are sound. The damage is named at the top, and no damaged record counts here.`
+      : `${checked} were checked for this report. The chain ${chain}, each record in it matches its hash, and each verdict follows from its timeline.`;
+  return [state, ...trail.joins.map(joinWords)].join(' ');
 }
