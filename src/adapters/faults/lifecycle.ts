@@ -19,6 +19,7 @@ export PATH="$PATH:/usr/local/sbin:/usr/sbin:/sbin" LC_ALL=C
 [ -n "$folder" ] || folder=$HOME/.local/state/smith/faults/$run
 files=$folder/fault
 note=$(cat "$files.note" 2>/dev/null)
+# A kind sets this if its change carries the run's name, so that undo is safe with no note.
 marks_the_platform=
 
 answer() { printf '\\nsmith: %s\\n' "$1"; exit 0; }
@@ -83,7 +84,11 @@ restore() {
   mkdir -p "$folder" && mark ending
   note=$(cat "$files.note" 2>/dev/null)
   [ -n "$note" ] || ! marked note || refuse 'The note of the prior state cannot be read.'
-  if ! marked over && [ -n "$note$marks_the_platform" ]; then undo || refuse 'The fault could not be undone.'; fi
+  if [ -n "$marks_the_platform" ] || { [ -n "$note" ] && ! marked over; }; then
+    undo || refuse 'The fault could not be undone.'
+    # The request of a command that was cut short may still be on its way.
+    [ -z "$note" ] || marked returned || { sleep 1 && undo; } || refuse 'The fault could not be undone.'
+  fi
   mark over
   [ "$verb" = timer ] || dismiss timer
 }
@@ -100,7 +105,7 @@ timer() {
   trap : TERM
   settle
   marked over || { sleep "$ttl" & wait $! || kill $!; }
-  for attempt in $(seq 60); do
+  for attempt in $(seq 720); do
     if marked over || (undo); then mark over; exit; fi
     sleep 5
   done

@@ -37,8 +37,9 @@ standIn(
   `${START}
   [ "$last" = proxy-b ] || [ "$last" = "$(cat id)" ] || { echo "Error response from daemon: No such container: $last" >&2; exit 1; }
   case $1/$(cat status) in
-    inspect/*) echo "$5" | sed "s/{{.Id}}/$(cat id)/; s/{{.State.Status}}/$(cat status)/; s/{{.State.StartedAt}}/$(cat since)/; s/{{.HostConfig.AutoRemove}}/$(cat more)/" ;;
-    pause/running) echo paused >status ;;
+    inspect/*) echo "$5" | sed "s/{{.Id}}/$(cat id)/; s/{{.State.Status}}/$(cat status)/; s/{{.State.StartedAt}}/$(cat since)/; s/{{.HostConfig.AutoRemove}}/$(cat more)/"
+      [ ! -e pausing ] || { rm pausing; echo paused >status; } ;;
+    pause/running) if [ -e slow ]; then mv slow pausing; sleep 60; fi; echo paused >status ;;
     unpause/paused) echo running >status ;;
     stop/*) if [ -e slow ]; then mv slow stopping; sleep 60; fi; rm -f stopping; echo exited >status ;;
     start/exited) echo running >status; date +%s%N >since ;;
@@ -125,6 +126,15 @@ describe.skipIf(process.platform !== 'linux')('the docker fault, on a stand-in',
     expect(await one.check()).toBe('unknown');
     inject.stop();
     expect([await one.restore(), status(), existsSync(join(home, 'stopping'))]).toEqual(['done', 'running', false]);
+  });
+
+  test('a pause that lands just after restore has looked is undone too', async () => {
+    set({ slow: '' });
+    const one = trial(pause, { home });
+    const inject = one.startInject();
+    await until('the pause to begin', () => existsSync(join(home, 'pausing')));
+    inject.stop();
+    expect([await one.restore(), status()]).toEqual(['done', 'running']);
   });
 
   test('the timer tries again until the restore works', async () => {
