@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { startLab } from '../../examples/haproxy/lab.js';
 import { loadRegistry } from '../../src/adapters/config/registry.js';
 import { validateRoot } from '../../src/adapters/config/validation.js';
 import { openSources } from '../../src/adapters/sources/index.js';
@@ -9,9 +10,11 @@ import { freePort } from '../../src/adapters/system/ports.js';
 import enroll from '../../src/cli/commands/enroll.js';
 import { rootWith } from '../config/files.js';
 import { home } from '../sources/support.js';
+import { Installation } from '../support/installation.js';
 import { serve } from '../support/loopback.js';
 import { has } from '../support/programs.js';
 import { until } from '../support/wait.js';
+import { PROXY_PROGRAMS } from './operator.js';
 import { startAlertmanager, startPrometheus } from './servers.js';
 
 const DOWN = 'node_up == 0';
@@ -237,3 +240,30 @@ describe.skipIf(!has('prometheus', 'prometheus-alertmanager'))('enrolling from t
     await expect(enrol(options, rootWith(), 'vault-b')).rejects.toThrow('secrets manager');
   });
 });
+
+test.skipIf(!has(...PROXY_PROGRAMS))(
+  'init, enroll, the two opt-in keys and run reach a PASS on the HAProxy lab',
+  async () => {
+    const lab = await startLab();
+    onTestFinished(() => lab.stop());
+    const smith = await Installation.create();
+    onTestFinished(() => smith.close());
+
+    await smith.cli('init');
+    const enrolled = await smith.cli(
+      ...['enroll', 'web-b', '--rule', 'BackendDown', '--owner', 'edge', '--service', lab.url(8080)],
+      ...['--prometheus', lab.prometheusUrl, '--alertmanager', lab.alertmanagerUrl],
+      ...['--fault', 'process', '--set', `pid_file=${lab.root}/lab/web-b.pid`],
+    );
+    expect(enrolled.stdout, enrolled.stderr).toContain('edge: review it, and set owner_signoff: true');
+    expect((await smith.cli('run', 'web-b', '--yes', '--json')).json).toMatchObject({ gate: 'enrolled' });
+
+    const { registry } = smith.root;
+    writeFileSync(
+      registry,
+      readFileSync(registry, 'utf8').replace(/^( +(enabled|owner_signoff)): false/gm, '$1: true'),
+    );
+    const { json, stderr } = await smith.cli('run', 'web-b', '--yes', '--json');
+    expect(json, stderr).toMatchObject({ verdict: 'PASS', restore_confirmed: true });
+  },
+);
