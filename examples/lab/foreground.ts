@@ -6,7 +6,19 @@ import type { Lab } from './lab.js';
 
 const SMITH_SCRIPT = packagePath('dist', 'smith.js');
 
-function instructions(lab: Lab, suggestions: string[]): string {
+const ALIAS = `alias smith='node "${SMITH_SCRIPT}"'`;
+
+/** The tutorial makes a root of its own, and needs only the lab's addresses. */
+const tutorialLines = (lab: Lab, sitePort: number): string[] => [
+  'For the tutorial, in place of those:',
+  '',
+  `  ${ALIAS}`,
+  `  export LAB=${lab.root}/lab SITE=${lab.url(sitePort)}`,
+  `  export PROMETHEUS=${lab.prometheusUrl} ALERTMANAGER=${lab.alertmanagerUrl}`,
+  '',
+];
+
+function instructions(lab: Lab, suggestions: string[], tutorialPort: number | undefined): string {
   return [
     'The lab is ready.',
     '',
@@ -17,18 +29,20 @@ function instructions(lab: Lab, suggestions: string[]): string {
     'In another terminal:',
     '',
     `  export SMITH_ROOT=${lab.root}`,
-    `  alias smith='node "${SMITH_SCRIPT}"'`,
+    `  ${ALIAS}`,
     '',
     ...suggestions.map((line) => `  smith ${line}`),
     '',
+    ...(tutorialPort ? tutorialLines(lab, tutorialPort) : []),
     'Ctrl-C stops the lab and removes its root, with the records in it.',
   ].join('\n');
 }
 
-/** Keeps a lab running until Ctrl-C. `suggestions` are arguments for `smith`. */
+/** Keeps a lab running until Ctrl-C. `suggestions` are arguments for `smith`. `tutorialPort` is the site's, as written. */
 export async function runInForeground(
   startLab: (signal: AbortSignal) => Promise<Lab>,
   suggestions: string[],
+  tutorialPort?: number,
 ): Promise<void> {
   const interruption = new AbortController();
   const interrupted = once(interruption.signal, 'abort');
@@ -36,7 +50,7 @@ export async function runInForeground(
   try {
     console.error('Starting the lab. Prometheus takes about six seconds to make its first sample…');
     const lab = await startLab(interruption.signal);
-    console.log(instructions(lab, suggestions));
+    console.log(instructions(lab, suggestions, tutorialPort));
     await interrupted;
     await lab.stop();
     console.error('\nThe lab is stopped and removed.');

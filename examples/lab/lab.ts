@@ -141,7 +141,11 @@ export async function startExample(example: Example, signal?: AbortSignal): Prom
   ];
   const commands = {
     haproxy: ['-db', '-f', 'haproxy.cfg'],
-    prometheus: [...monitoring('prometheus', PROMETHEUS_PORT), '--storage.tsdb.path=prometheus-data'],
+    prometheus: [
+      ...monitoring('prometheus', PROMETHEUS_PORT),
+      '--storage.tsdb.path=prometheus-data',
+      '--web.enable-lifecycle',
+    ],
     // An empty cluster address keeps it from listening for peers on every interface.
     'prometheus-alertmanager': [
       ...monitoring('alertmanager', ALERTMANAGER_PORT),
