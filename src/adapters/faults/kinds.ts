@@ -1,7 +1,7 @@
 // This module lists the kinds of built-in fault, and gives the schema of a target's `fault` and the keys of each kind.
 import * as z from 'zod';
-import { isFields } from '../../domain/json.js';
 import type { FaultSpec } from '../../domain/target.js';
+import { oneOf } from '../config/one-of.js';
 import { dockerFault } from './docker.js';
 import { haproxyFault } from './haproxy.js';
 import type { FaultKind } from './kind.js';
@@ -28,16 +28,7 @@ export function kindOf({ type }: FaultSpec): FaultKind<FaultSpec> {
   return kind;
 }
 
-const withLowerCaseType = (value: unknown): unknown =>
-  isFields(value) && typeof value.type === 'string' ? { ...value, type: value.type.trim().toLowerCase() } : value;
-
-export const faultSchema = z.preprocess(
-  withLowerCaseType,
-  z.discriminatedUnion('type', FAULT_KINDS.map(({ schema }) => schema) as unknown as [z.ZodObject], {
-    error: (issue) =>
-      `${issue.code === 'invalid_union' ? 'must be' : 'must be a map whose type is'} one of ${FAULT_KINDS.map(typeOf).join(', ')}`,
-  }),
-) as z.ZodType as z.ZodType<FaultSpec>;
+export const faultSchema = oneOf<FaultSpec>(FAULT_KINDS.map(({ schema }) => schema));
 
 export interface FaultKey {
   key: string;
