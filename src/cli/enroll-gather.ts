@@ -1,11 +1,13 @@
 // This module gathers what a new entry is made of: from the flags of `smith enroll`, from a person at a terminal, and
 // from the monitoring. Each answer is checked as it comes, so that a slip shows before the next question.
+import { readCoverage } from '../adapters/alerting/coverage.js';
+import { addressOf } from '../adapters/alerting/servers.js';
 import { faultProblem } from '../adapters/faults/examine.js';
 import { faultSchema } from '../adapters/faults/kinds.js';
 import type { Root } from '../adapters/root/root.js';
 import { safeMessage } from '../domain/errors.js';
 import { type Fields, isFields } from '../domain/json.js';
-import { chooseAlert, labelNamedLike } from '../enroll/alerts.js';
+import { chooseAlert, fitting, labelNamedLike } from '../enroll/alerts.js';
 import type { Enrolment } from '../enroll/entry.js';
 import { allRules, possibleAlerts, readIntervals, type Server, serverAt, serverLabels } from '../enroll/monitoring.js';
 import { type RegistryFile, requireFreeId } from '../enroll/registry-file.js';
@@ -43,10 +45,15 @@ function missingFlags(options: EnrollOptions, id: string | undefined, keys: Fiel
   return Object.entries(given).flatMap(([flag, value]) => (value ? [] : [flag]));
 }
 
-async function askRule(prometheus: Server): Promise<string> {
+async function askRule(root: Root, prometheus: Server): Promise<string> {
   const names = new Set((await allRules(prometheus)).map(({ name }) => name));
   if (names.size === 0) throw usage('This Prometheus has no alerting rules. Check its address.');
-  const choices = [...names].map((value) => ({ value }));
+  // Coverage lists the unproven first, and reads only a server that needs no credentials or is in the registry.
+  const covered = (await readCoverage(root, { prometheus: addressOf(prometheus.settings) }))?.rules ?? [];
+  const order = new Set([...covered.map(({ name }) => name).filter((name) => names.has(name)), ...names]);
+  const standings = new Map(covered.toReversed().map(({ name, standing }) => [name, standing]));
+  const hintOf = (name: string): string | undefined => standings.get(name)?.replace('never', 'never proven');
+  const choices = [...order].map((value) => ({ value, hint: hintOf(value) }));
   return askChoice('Which rule should the fault set off?', choices);
 }
 
@@ -106,10 +113,10 @@ export async function gatherEnrolment(
     return at(options[name] || (await answer(`--${name}`, question, at)));
   };
   const prometheus = await server('prometheus', 'What is the URL of Prometheus?', keys.probe);
-  const rule = options.rule?.trim() || (await askRule(prometheus));
+  const rule = options.rule?.trim() || (await askRule(root, prometheus));
   if (!asks) printProgress('Reading the rule from Prometheus, and its route from Alertmanager…');
   const alerts = await possibleAlerts(prometheus, rule);
-  const labels = { ...(Object.keys(given).length === 0 && labelNamedLike(alerts, id)), ...given };
+  const labels = { ...given, ...labelNamedLike(fitting(alerts, given), id) };
   const chosen = chooseAlert(alerts, asks ? await askLabels(alerts, labels) : labels);
   const alertmanager = await server('alertmanager', 'What is the URL of Alertmanager?', keys.alert_source);
   // A server's label is added only to an alert that has none of that name.

@@ -83,7 +83,7 @@ function whyNoneFits(alerts: PossibleAlert[], wanted: Labels, rule: string): str
   return `No one alert of ${rule} has all of those labels. Check each --label.`;
 }
 
-/** With no label given, a target is about the series that bears its name, if just one does. */
+/** Of several series, a target is about the one that bears its name. */
 export function labelNamedLike(alerts: PossibleAlert[], id: string): Labels {
   const name = tellingLabels(alerts).find((name) => fitting(alerts, { [name]: id }).length > 0);
   return name ? { [name]: id } : {};

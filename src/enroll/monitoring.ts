@@ -1,10 +1,12 @@
 // This module reads what a new entry needs from Prometheus and Alertmanager. Only the rule is essential: for any
 // interval that a server does not show, the usual default stands in, and a note says so.
 import * as z from 'zod';
+import { nearestName } from '../adapters/alerting/names.js';
 import { type Labels, readRules, type Rule } from '../adapters/alerting/rules.js';
 import { readExternalLabels, readScrapeTimes } from '../adapters/alerting/scrapes.js';
 import { readPossibleSeries } from '../adapters/alerting/series.js';
-import { check, suggestion } from '../adapters/config/check.js';
+import { normalised } from '../adapters/alerting/servers.js';
+import { check } from '../adapters/config/check.js';
 import { keyOf } from '../adapters/config/problem.js';
 import { type Api, openApi } from '../adapters/http/api.js';
 import { checkEndpointWithUrl, endpointFields, type EndpointSettings } from '../adapters/http/settings.js';
@@ -32,9 +34,7 @@ export interface Server {
 
 /** `known` are the registry's sources of that type. One with the same address lends its credentials and proxy. */
 export function serverAt(flag: string, url: string | undefined, known: Fields[], keys: unknown, home: string): Server {
-  const same = known.find(
-    (spec) => url !== undefined && String(spec.url).replace(/\/+$/, '') === url.replace(/\/+$/, ''),
-  );
+  const same = known.find((spec) => url !== undefined && normalised(String(spec.url)) === normalised(url));
   const checked = check(endpointSchema, { ...same, ...(url && { url }), ...(isFields(keys) && keys) });
   if (checked.ok) return { settings: checked.value, open: () => openApi(checked.value, home) };
   const [flaw] = checked.flaws;
@@ -57,8 +57,7 @@ export const allRules = (prometheus: Server): Promise<Rule[]> => fromPrometheus(
 async function rulesNamed(prometheus: Server, name: string): Promise<Rule[]> {
   const rules = await fromPrometheus(prometheus, (api) => readRules(api, name));
   if (rules.length > 0) return rules;
-  const names = new Map((await allRules(prometheus)).map((rule) => [rule.name.toLowerCase(), rule.name]));
-  const meant = names.get(suggestion(name, [...names.keys()]) ?? '');
+  const meant = nearestName(name, await allRules(prometheus));
   const fix = meant ? `Did you mean ${meant}?` : '"smith coverage --prometheus URL" lists its rules.';
   throw usage(oneLine(`Prometheus has no alerting rule ${oneLine(name, 100)}. ${fix}`));
 }

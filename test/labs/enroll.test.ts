@@ -150,6 +150,11 @@ describe.skipIf(!has('prometheus', 'prometheus-alertmanager'))('enrolling from t
     expect(stdout).not.toContain('127.0.0.1');
   });
 
+  test('the id stands in for the label of a node, beside a label that says less', async () => {
+    const { target } = await enrol({ rule: 'Joined', label: ['alertname=Joined'] }, rootWith(), 'rb');
+    expect(target.alert_source[0]!.match).toMatchObject({ rack: 'rb' });
+  });
+
   test('it says what it cannot read, and what will spoil a run', async () => {
     const notes = async (options: object) => (await enrol(options)).result.notes.join(' ');
     const closed = `http://127.0.0.1:${await freePort()}`;
