@@ -42,7 +42,10 @@ describe('a probe', () => {
     ['listed twice', { probes: [{ name: 'node' }, { name: 'node' }] }, 'unreadable', /twice/],
     ['given two statuses', clean.replace('"latency_ms"', '"st\\u0061tus"'), 'unreadable', /repeats a key, on line 5/],
     ['of an odd status', { probes: { node: { ...entry, status: 'fine' } } }, 'unreadable', /status other/],
-    ['followed by a comma', clean.replace('Z"', 'Z",'), 'unreadable', /not valid JSON, on line 7/],
+    ['followed by a comma', clean.replace('Z"', 'Z",'), 'unreadable', /not valid JSON, on line 6: it has a comma/],
+    ['given NaN', '{"note": "// #",\n"latency_ms": NaN}', 'unreadable', /on line 2: it has NaN/],
+    ['commented', `// Ours.\n${clean}`, 'unreadable', /on line 1: it has a comment/],
+    ['in UTF-16 with no mark', Buffer.from(clean, 'utf16le'), 'unreadable', /byte-order mark/],
     ['half written', clean.slice(0, 30), 'unreadable', /not valid JSON/],
     ['in a file over the limit', clean.padEnd(11 << 20), 'unreadable', /10 MB/],
   ])('is unknown when %s', async (_, content, cause, detail) => {

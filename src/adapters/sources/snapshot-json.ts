@@ -25,6 +25,24 @@ function refuseRepeatedKeys(json: string): void {
   }
 }
 
+/** What other languages' writers and people put in JSON. For most of these, `JSON.parse` gives no position. */
+const NOT_JSON: [RegExp, string][] = [
+  [/```/, 'a Markdown fence'],
+  [/\/[/*]|#/, 'a comment'],
+  [/\b(NaN|Infinity|None)\b/, 'NaN, Infinity or None; write null'],
+  [/,\s*[}\]]/, 'a comma after the last item'],
+];
+
+function whyInvalid(json: string, error: unknown): string {
+  const withoutTexts = json.replace(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"?/g, '""');
+  for (const [pattern, what] of NOT_JSON) {
+    const index = withoutTexts.search(pattern);
+    if (index !== -1) return `, on line ${lineAt(withoutTexts, index)}: it has ${what}`;
+  }
+  const position = /at position (\d+)/.exec(String(error))?.[1];
+  return position ? `, on line ${lineAt(json, Number(position))}` : '';
+}
+
 export function parseSnapshotJson(bytes: Buffer): unknown {
   let json: string | undefined;
   let document: unknown;
@@ -36,9 +54,7 @@ export function parseSnapshotJson(bytes: Buffer): unknown {
       throw new Incomplete('gave bytes that are not text in UTF-8, or in UTF-16 with a byte-order mark');
     }
     if (!json.trim()) throw new Incomplete('is empty');
-    const position = /at position (\d+)/.exec(String(error))?.[1];
-    const place = position ? `, on line ${lineAt(json, Number(position))}` : '';
-    throw new Incomplete(`gave text that is not valid JSON${place}`);
+    throw new Incomplete(`gave text that is not valid JSON${whyInvalid(json, error)}`);
   }
   refuseRepeatedKeys(json);
   return document;
