@@ -35,18 +35,19 @@ function assumptions({ id, alert, fault, keys, defaults }: Enrolment): Line[] {
   // The hard deny reads `system`, so a guess at it must not hide a secrets manager.
   const denied = [job, id, alert.rule.name].find(isSecretsManager);
   const isStaging = environment.safeParse(keys.env ?? defaults.env).data !== 'prod';
-  const saysHours = [keys, defaults].some((stated) => 'business_hours' in stated);
+  const states = (key: string): boolean => key in keys || key in defaults;
   const lines: Line[] = [
     { key: 'system', value: denied ?? (mayBeShown(job) ? job : fault.type), comment: 'What kind of thing it is.' },
     { key: 'env', value: 'staging', comment: 'A prod target needs a staging_twin that has passed.' },
     {
       key: 'blast_radius',
-      value: isStaging ? 'trivial' : 'high',
+      value: isStaging ? (states('approvers') ? 'low' : 'trivial') : 'high',
       comment: 'The harm if failover does not hold. All but trivial need an approval for each run.',
     },
     { key: 'expects_failover', value: true, comment: 'Whether the service is claimed to stay up.' },
   ];
-  if (isStaging && !saysHours) {
+  // With no schedule, a person starts each run and is there to watch it.
+  if (isStaging && !states('business_hours') && !states('schedule')) {
     const comment = 'It may run at any hour. Remove this line to keep it to business hours.';
     lines.push({ key: 'business_hours_only', value: false, comment });
   }

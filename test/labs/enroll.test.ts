@@ -182,6 +182,12 @@ describe.skipIf(!has('prometheus', 'prometheus-alertmanager'))('enrolling from t
     });
   });
 
+  test('a schedule keeps it to business hours, and approvers get asked', async () => {
+    const root = rootWith({ 'registry.yaml': 'defaults: {approvers: [ana], schedule: {cron: "0 10 * * tue"}}\n' });
+    const { target } = await enrol({ rule: 'Plain', label: ['node=b'] }, root);
+    expect(target).toMatchObject({ blast_radius: 'low', business_hours_only: true });
+  });
+
   test('a prod target keeps its business hours, and needs an approval', async () => {
     const { root } = await enrol({ rule: 'Plain', label: ['node=b'] });
     const key = ['env=Production', 'staging_twin=new-one'];
