@@ -84,6 +84,7 @@ describe('config.yaml', () => {
     ).toEqual({
       problems: [],
       settings: {
+        ...DEFAULT_SETTINGS,
         ui_url: 'https://ui.example',
         slack: { channel: '#security-team', ca_file: 'ca.pem' },
         linear: {},
