@@ -5,8 +5,9 @@ import { readAudit } from '../../src/adapters/evidence/audit-log.js';
 import { readFindings } from '../../src/adapters/evidence/findings.js';
 import { unrecoveredRecords } from '../../src/adapters/evidence/unrecovered.js';
 import { engageKillSwitch, readKillSwitch } from '../../src/adapters/root/kill-switch.js';
+import report from '../../src/cli/commands/report.js';
 import { addProd } from '../evidence/prod.js';
-import { call, edit, UNCONFIRMED } from '../evidence/scratch.js';
+import { callAsync, edit, UNCONFIRMED } from '../evidence/scratch.js';
 import { has } from '../support/programs.js';
 import { RELEASES } from '../support/releases.js';
 import { type Clone, FAIL, repository } from './repository.js';
@@ -287,7 +288,9 @@ describe.skipIf(!hasGit)('a log that follows a line of a branch that is gone', (
     ana.git('push');
     const ben = clone();
     expect(ben.verify()).toMatchObject({ ok: true, joins: [{ by: 'ana', reason: 'The branch was deleted.' }] });
-    expect(call(report, ben.root, { format: 'md' }).stdout).toMatch(/ana joined the chain.*The branch was deleted/);
+    expect((await callAsync(report, ben.root, { format: 'md' })).stdout).toMatch(
+      /ana joined the chain.*The branch was deleted/,
+    );
     expect(ben.verify({ head: ben.verify().head }).ok).toBe(true);
     expect(ben.verify({ head }).ok).toBe(false);
   });

@@ -4,14 +4,14 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { type RunPlan, syntheticRegistry, syntheticRun } from '../../bench/synthetic-run.js';
 import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
 import { trustedRecords } from '../../src/adapters/evidence/trust.js';
 import { type Root, rootAt } from '../../src/adapters/root/root.js';
 import merge from '../../src/cli/commands/merge.js';
 import verify from '../../src/cli/commands/verify.js';
-import { addRun, call, daysAgo } from '../evidence/scratch.js';
+import { addRun, call, callAsync, daysAgo } from '../evidence/scratch.js';
 
 Object.assign(process.env, {
   GIT_CONFIG_GLOBAL: '/dev/null',
@@ -77,10 +77,8 @@ export class Clone {
   }
 
   async merge(options = {}) {
-    let stdout = '';
-    const write = vi.spyOn(process.stdout, 'write').mockImplementation((text) => Boolean((stdout += String(text))));
-    const code = await merge({ root: this.root.dir, json: true, ...options }).finally(() => write.mockRestore());
-    return { code, ...JSON.parse(stdout) };
+    const { code, json } = await callAsync(merge, this.root, { json: true, ...options });
+    return { code, ...json };
   }
 
   /** Runs a git command, and `smith merge` at each conflict. */
