@@ -45,7 +45,7 @@ export default defineConfig(
   {
     files: ['src/domain/**'],
     rules: {
-      ...forbid(outside(...beyond('domain')), packagesBut('luxon')),
+      ...forbid(outside(...beyond('domain')), packagesBut('(luxon|zod)')),
       'no-restricted-properties': [
         'error',
         { object: 'Date', property: 'now', message: 'Take the time as an argument.' },

@@ -31,7 +31,7 @@ export async function crashes(bench: Bench): Promise<Row[]> {
   });
 
   const runId = await liveFault({ failsafe_seconds: FAILSAFE_SECONDS });
-  const failsafe = smith.folder(runId).read('failsafe')?.process.pid;
+  const failsafe = smith.journal(runId).failsafe?.process.pid;
   let peakMb = 0;
   const meter = setInterval(() => (peakMb = Math.max(peakMb, megabytes(failsafe, 'VmHWM'))), 10);
   const alone = await timeToRestore(runId, () => {

@@ -19,6 +19,7 @@ export interface RunPlan {
 }
 
 const RULES: Rules = {
+  version: 2,
   detect_sla_seconds: 30,
   alert_sla_seconds: 60,
   expects_failover: true,
@@ -44,12 +45,18 @@ function timelineOf({ startedAt, detectedAfter = 4, alertedAfter = 9 }: RunPlan)
   return {
     inject_at: at(-0.2),
     fault_at: at(0),
+    fault_sure_at: at(0),
     probe:
       detectedAfter === null
         ? [spanOf('up', at(0), endAt)]
         : [spanOf('up', at(0), at(detectedAfter - 0.1)), spanOf('down', at(detectedAfter), endAt)],
     service: [spanOf('up', at(0), endAt)],
     must_deny: [],
+    denials: [],
+    traffic: null,
+    clock_steps: [],
+    skews: [],
+    caveats: [],
     alerts: [
       {
         source: 'snapshot',
@@ -59,6 +66,9 @@ function timelineOf({ startedAt, detectedAfter = 4, alertedAfter = 9 }: RunPlan)
         last_quiet_at: (seenAt ?? endAt) - 100,
         dismissed: [],
         lost: null,
+        name: null,
+        pages_nobody: false,
+        ended_at: null,
       },
     ],
     stop: { reason: 'observed' },
@@ -81,7 +91,7 @@ export function syntheticRun(plan: RunPlan): RunRecord {
   const { issues, severity, suggested_next, ...results } = judge(timeline, RULES);
   const timestamp = iso(startedAt);
   return {
-    schema_version: 1,
+    schema_version: 2,
     run_id: `${target}-${startedAt}`,
     target,
     env: 'staging',

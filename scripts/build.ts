@@ -1,21 +1,13 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { build } from 'esbuild';
+import { build, type BuildOptions } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 
-// One bundle, split at each lazy import, so that a command loads only what it uses.
-await build({
-  entryPoints: {
-    smith: 'src/cli/main.ts',
-    failsafe: 'src/run/failsafe-process.ts',
-    'transient-engine': 'src/cli/transient-process.ts',
-    'demo-service': 'src/demo/service/main.ts',
-  },
+const common = {
   outdir: 'dist',
   bundle: true,
-  splitting: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
@@ -26,7 +18,22 @@ await build({
     js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
   },
   logLevel: 'warning',
-});
+} satisfies BuildOptions;
+
+await Promise.all([
+  // Split at each lazy import, so that a command loads only what it uses.
+  build({
+    ...common,
+    splitting: true,
+    entryPoints: {
+      smith: 'src/cli/main.ts',
+      'transient-engine': 'src/cli/transient-process.ts',
+      'demo-service': 'src/demo/service/main.ts',
+    },
+  }),
+  // In one file, so that it needs nothing more from the disk if Smith is removed or upgraded under it.
+  build({ ...common, minify: true, entryPoints: { failsafe: 'src/run/failsafe-process.ts' } }),
+]);
 
 // Written last: its age tells the set-up script whether the build is current.
 const { code } = await bundleWorkflowCode({

@@ -1,3 +1,5 @@
+// This module is a Smith worker: it runs the workflows and their activities, and restores its fault before it stops.
+
 import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import { WorkerContext } from './activities/context.js';
 import { createActivities, supervised } from './activities/index.js';
@@ -5,7 +7,6 @@ import { loadSettings } from './adapters/config/settings.js';
 import { packagePath } from './adapters/files/package-path.js';
 import type { Root } from './adapters/root/root.js';
 import { hostId } from './adapters/system/processes.js';
-import { waitFor } from './adapters/system/wait.js';
 import { createClones } from './background/clones.js';
 import { log, logError } from './background/log.js';
 import { installRuntime } from './background/runtime.js';
@@ -50,15 +51,15 @@ function linkMaker(root: Root, { uiUrl, namespace }: Engine): WorkerContext['lin
 }
 
 async function handOver(context: WorkerContext): Promise<void> {
-  const run = context.inflight();
-  if (!run || !context.watched.has(run)) return;
-  log('warn', 'restoring before shutdown', { run_id: run.folder.id });
+  const run = context.holding;
+  if (!run || run.state.closed) return;
+  log('warn', 'restoring before shutdown', { run_id: run.id });
   await restore(
     run,
     { reason: 'interrupted', detail: 'The worker was shut down while the fault was live.' },
     'workflow',
   );
-  await waitFor(() => run.folder.has('outcome'), RECORD_WAIT_MS);
+  await run.waitFor(({ closed }) => closed, RECORD_WAIT_MS);
 }
 
 /** One worker on the installation's queue, and one on this host's own queue for the activities that act. */

@@ -1,20 +1,20 @@
-import { definitionHash } from '../adapters/config/definition.js';
+// This module gives Temporal the steps before the baseline and around the approval: gates, announcement and decision.
+
 import { loadSettings } from '../adapters/config/settings.js';
-import { appendAudit } from '../adapters/evidence/audit-log.js';
-import { currentRun, noteLatestRun } from '../adapters/run/current.js';
-import { RunFolder } from '../adapters/run/folder.js';
-import { readInflight } from '../adapters/run/inflight.js';
+import { appendAudit, readAudit } from '../adapters/evidence/audit-log.js';
+import { outcomeOfRun } from '../adapters/run/current.js';
 import { postToSlack, slackIsSetUp } from '../adapters/slack/post.js';
 import { hostId } from '../adapters/system/processes.js';
 import { safeMessage } from '../domain/errors.js';
 import { announcement } from '../domain/messages.js';
 import type { Outcome, Preflight, RunRequest, TurnedAway } from '../domain/run.js';
-import type { Target } from '../domain/target.js';
+import { cardOf, type Target } from '../domain/target.js';
 import { conclude } from '../run/conclude.js';
-import type { Rival } from '../run/gates.js';
+import { findObstacle, type Obstacle } from '../run/obstacle.js';
+import { beginRun } from '../run/open.js';
 import { checkGates, refusedAt } from '../run/preflight.js';
 import { auditRefusal } from '../run/refusal.js';
-import { takeSlot } from '../temporal/control-client.js';
+import { firstExecutionOf, takeSlot } from '../temporal/control-client.js';
 import { currentExecution, type WorkerContext } from './context.js';
 
 export type Admission =
@@ -42,94 +42,104 @@ export interface AdmissionActivities {
 
 const TOO_LATE = 'No worker took this run up in time, and a run is never made up late. Start it again.';
 
-const hostFor = (target: Target | undefined): string | null => (target && !target.host_independent ? hostId() : null);
+const ID_TAKEN = 'An earlier run had this id. Start the workflow with an id of its own.';
 
 export function admissionActivities(context: WorkerContext): AdmissionActivities {
   const { root, client, queue } = context;
 
-  async function findRival(runId: string): Promise<Rival | null> {
-    const inflight = readInflight(root) && currentRun(root);
-    if (inflight) return inflight;
-    const holder = await takeSlot(client, queue, runId, (other) => new RunFolder(root, other).has('outcome'));
-    return holder === runId ? null : { run_id: holder, stranded: false };
+  async function claimTurn(runId: string): Promise<Obstacle | null> {
+    const obstacle = findObstacle(root, runId);
+    if (obstacle) return obstacle;
+    const holder = await takeSlot(client, queue, runId, (other) => outcomeOfRun(root, other) !== undefined);
+    return holder === runId ? null : { run_id: holder, why: 'in_flight' };
   }
 
-  function pin(runId: string, request: RunRequest, target: Target): void {
-    new RunFolder(root, runId).commit('pinned', {
+  /** Whether the id is new to the root, this execution's own, its own from before a reset, or another run's. */
+  async function ownerOfId(runId: string): Promise<'nobody' | 'self' | 'reset' | 'other'> {
+    const pinnedBy = context.open(runId)?.state.pinned.execution;
+    if (pinnedBy === currentExecution()) return 'self';
+    const isKnown = pinnedBy !== undefined || outcomeOfRun(root, runId) !== undefined;
+    if (!isKnown)
+      return readAudit(root).lines.some(({ event, run_id }) => event === 'record' && run_id === runId)
+        ? 'other'
+        : 'nobody';
+    const first = await firstExecutionOf(client, runId, currentExecution());
+    return first !== currentExecution() && (pinnedBy ?? first) === first ? 'reset' : 'other';
+  }
+
+  async function begin(runId: string, { requested_by }: RunRequest, target: Target): Promise<void> {
+    beginRun(root, runId, {
       target,
-      definition_hash: definitionHash(target),
       slack: loadSettings(root).settings.slack,
-      requested_by: request.requested_by,
-      started_at: Date.now(),
+      requested_by,
       execution: currentExecution(),
     });
-    const run = context.driven(runId);
-    run.folder.renewLease();
-    run.enter('preflight');
-    noteLatestRun(root, runId);
+    await context.driven(runId);
     context.publish(runId, target, { type: 'run_started' });
   }
 
   return {
     async admit(runId, request, { isLate, mayWait }) {
-      const outcome = new RunFolder(root, runId).read('outcome');
-      if (outcome) return { kind: 'over', outcome };
-      const earlier = context.open(runId);
-      if (earlier && earlier.pinned.execution !== currentExecution()) {
-        return { kind: 'over', outcome: await conclude(context.driven(runId), 'workflow') };
-      }
+      const owner = await ownerOfId(runId);
+      if (owner === 'reset')
+        return {
+          kind: 'over',
+          outcome: outcomeOfRun(root, runId) ?? (await conclude(await context.driven(runId), 'workflow')),
+        };
 
-      const options = { live: true, pinned: earlier?.target, findRival: () => findRival(runId) };
-      const { preflight, target } = isLate
-        ? refusedAt(request.target, 'expired', TOO_LATE)
-        : await checkGates(root, request.target, options);
+      const pinned = owner === 'self' ? context.open(runId)?.target : undefined;
+      const { preflight, target } =
+        owner === 'other'
+          ? refusedAt(request.target, 'run_id', ID_TAKEN)
+          : isLate
+            ? refusedAt(request.target, 'expired', TOO_LATE)
+            : await checkGates(root, request.target, { live: true, pinned, findObstacle: () => claimTurn(runId) });
       if (preflight.refusal?.gate === 'concurrency' && mayWait) return { kind: 'wait' };
-      if (target) pin(runId, request, earlier?.target ?? target);
+      if (target) await begin(runId, request, target);
       if (preflight.refusal) {
-        await auditRefusal(root, preflight.refusal, runId, request.requested_by);
+        await auditRefusal(root, preflight.refusal, owner === 'other' ? null : runId, request.requested_by);
         if (preflight.card)
           context.publish(runId, preflight.card, { type: 'run_refused', gate: preflight.refusal.gate });
       }
-      return { kind: 'checked', preflight, host: hostFor(target), link: context.linkTo(runId, currentExecution()) };
+      return { kind: 'checked', preflight, host: hostId(), link: context.linkTo(runId, currentExecution()) };
     },
 
     async announce(runId) {
-      const run = context.driven(runId);
-      if (run.folder.has('stop')) return 'printed_only';
-      run.enter('announcing');
-      if (!slackIsSetUp()) return run.folder.settle('announced', 'printed_only');
+      const run = await context.driven(runId);
+      const { stop, announced, pinned } = run.state;
+      if (stop ?? announced) return announced ?? 'printed_only';
+      await run.note({ type: 'phase', phase: 'announcing' });
+      const how = slackIsSetUp() ? 'slack' : 'printed_only';
       try {
-        const text = announcement(run.card, {
-          id: runId,
-          requestedBy: run.pinned.requested_by,
-          link: context.linkTo(runId, currentExecution()),
-        });
-        if (!run.folder.has('announced')) await postToSlack(run.pinned.slack, root.home, text);
-        return run.folder.settle('announced', 'slack');
+        const facts = { id: runId, requestedBy: pinned.requested_by, link: context.linkTo(runId, currentExecution()) };
+        if (how === 'slack') await postToSlack(pinned.slack, root.home, announcement(cardOf(run.target), facts));
       } catch (error) {
         const reason = `The announcement could not be posted, and no run goes unannounced. ${safeMessage(error)}`;
         return { outcome: 'refused', target: run.target.id, gate: 'announcement', reason };
       }
+      await run.note({ type: 'announced', how });
+      return how;
     },
 
-    awaitApproval: (runId) => Promise.resolve(context.driven(runId).enter('awaiting_approval')),
+    async awaitApproval(runId) {
+      await (await context.driven(runId)).note({ type: 'phase', phase: 'awaiting_approval' });
+    },
 
     async auditDecision(runId, decision) {
-      const { folder, target } = context.driven(runId);
-      await appendAudit(root, { ...decision, target: target.id, run_id: runId }, { key: `decision:${runId}` });
-      if (decision.event === 'approval') folder.write('approved_by', decision.by);
+      const run = await context.driven(runId);
+      await appendAudit(root, { ...decision, target: run.target.id, run_id: runId }, { key: `decision:${runId}` });
+      if (decision.event === 'approval') await run.note({ type: 'approved', by: decision.by });
     },
 
     async recheckGates(runId) {
-      const run = context.driven(runId);
+      const run = await context.driven(runId);
       const { target } = run;
-      run.enter('preflight');
-      const checked = await checkGates(root, target.id, {
-        live: true,
-        pinned: target,
-        findRival: () => findRival(runId),
-      }).catch((error: unknown) => refusedAt(target.id, 'enrolled', safeMessage(error)));
-      return { refusal: checked.preflight.refusal, host: hostFor(target) };
+      await run.note({ type: 'phase', phase: 'preflight' });
+      const options = { live: true, pinned: target, findObstacle: () => claimTurn(runId) };
+      const checked = await checkGates(root, target.id, options).catch((error: unknown) =>
+        refusedAt(target.id, 'enrolled', safeMessage(error)),
+      );
+      return { refusal: checked.preflight.refusal, host: hostId() };
     },
   };
 }

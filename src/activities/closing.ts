@@ -1,6 +1,8 @@
+// This module gives Temporal the steps that end a run: the restore, the record, and the kill switch.
+
 import { ApplicationFailure } from '@temporalio/client';
 import { engageKillSwitch } from '../adapters/root/kill-switch.js';
-import { RunFolder } from '../adapters/run/folder.js';
+import { outcomeOfRun } from '../adapters/run/current.js';
 import type { Answer } from '../domain/answers.js';
 import { closingMilestone } from '../domain/milestones.js';
 import type { Outcome, TurnedAway } from '../domain/run.js';
@@ -23,26 +25,26 @@ export function closingActivities(context: WorkerContext): ClosingActivities {
   const { root } = context;
   return {
     findUnfinished(runId) {
-      const run = new RunFolder(root, runId).has('outcome') ? undefined : context.open(runId);
+      const run = outcomeOfRun(root, runId) ? undefined : context.open(runId);
       return Promise.resolve(run ? { host: injectingHost(run) } : null);
     },
 
     async restore(runId, stop, by) {
       const run = context.open(runId);
       if (!run) return;
-      const undoing = restore(run, stop, by);
-      if (run.folder.has('fault_at')) context.publish(runId, run.card, { type: 'fault_ended' });
-      await undoing;
+      if (run.state.evidence?.sureAt) context.publish(runId, run.target, { type: 'fault_ended' });
+      // A worker that may not act takes no lease, which would only hold back the failsafe that may.
+      await (mayActOn(run) ? context.withLease(run, () => restore(run, stop, by)) : restore(run, stop, by));
     },
 
     async record(runId, by, turnedAway) {
       const run = context.open(runId);
       const outcome = run
-        ? await conclude(run, by, turnedAway ?? undefined)
-        : new RunFolder(root, runId).read('outcome');
+        ? await context.withLease(run, () => conclude(run, by, turnedAway ?? undefined))
+        : outcomeOfRun(root, runId);
       if (!outcome)
         throw ApplicationFailure.nonRetryable("The run's private files are gone. Do all workers share one root?");
-      if (run) context.publish(runId, run.card, closingMilestone(outcome));
+      if (run) context.publish(runId, run.target, closingMilestone(outcome));
       return outcome;
     },
 
@@ -52,11 +54,7 @@ export function closingActivities(context: WorkerContext): ClosingActivities {
         () => false,
       ),
 
-    engageKillSwitch({ by, reason }) {
-      // The restore starts from here if it can, which saves the round trips to the experiment. That then joins it.
-      const run = context.inflight();
-      if (run && mayActOn(run)) restore(run, { reason: 'kill_switch' }, 'workflow').catch(() => undefined);
-      return Promise.resolve(void engageKillSwitch(root, by ?? 'unnamed', reason ?? 'The kill signal was sent.'));
-    },
+    engageKillSwitch: ({ by, reason }) =>
+      Promise.resolve(void engageKillSwitch(root, by ?? 'unnamed', reason ?? 'The kill signal was sent.')),
   };
 }

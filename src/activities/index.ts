@@ -1,13 +1,16 @@
+// This module gathers a worker's activities, and gives each its heartbeat and clean errors.
+
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/client';
 import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
+import { activities010, type Activities010 } from '../release-0.1/activities.js';
 import { type AdmissionActivities, admissionActivities } from './admission.js';
 import { type ClosingActivities, closingActivities } from './closing.js';
 import type { WorkerContext } from './context.js';
 import { type FaultActivities, faultActivities } from './fault.js';
 import { type QuestionActivities, questionActivities } from './question.js';
 
-export type Activities = AdmissionActivities & FaultActivities & ClosingActivities & QuestionActivities;
+export type Activities = AdmissionActivities & FaultActivities & ClosingActivities & QuestionActivities & Activities010;
 export type Activity = (...args: never[]) => Promise<unknown>;
 
 const HEARTBEAT_MS = 500;
@@ -17,6 +20,7 @@ export const createActivities = (context: WorkerContext): Record<string, Activit
   ...faultActivities(context),
   ...closingActivities(context),
   ...questionActivities(context),
+  ...activities010,
 });
 
 /** An error enters Temporal's history, so it keeps only Smith's own words. Bad configuration is not tried again. */

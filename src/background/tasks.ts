@@ -1,12 +1,17 @@
+// This module runs what a worker does outside any workflow: it relays the kill switch and looks after lost runs.
+
 import type { WorkerContext } from '../activities/context.js';
 import { killSwitchStamp } from '../adapters/root/kill-switch.js';
-import { isFailsafeArmed } from '../adapters/run/current.js';
-import { pruneRunFolders } from '../adapters/run/unrecovered.js';
+import { tidyRuns } from '../adapters/run/current.js';
+import { openRuns, pruneRuns } from '../adapters/run/store.js';
 import { DAY_MS } from '../domain/day.js';
-import { isLeaseExpired, rescue } from '../run/failsafe.js';
+import { guardId } from '../domain/ids.js';
+import { isDriverDead } from '../domain/journal/questions.js';
+import { conclude } from '../run/conclude.js';
 import { auditEngagement, auditLifting } from '../run/kill.js';
-import { mayActOn } from '../run/restore.js';
-import { broadcastKill, ensureControl } from '../temporal/control-client.js';
+import { openRun } from '../run/open.js';
+import { rescueStranded } from '../run/rescue.js';
+import { broadcastKill, ensureControl, isRunning } from '../temporal/control-client.js';
 import { log, logError } from './log.js';
 
 /** Runs `task` now and then at intervals, never twice at once. A failure is logged once, until the task works again. */
@@ -41,21 +46,29 @@ function killSwitchRelay({ root, client, queue }: WorkerContext): () => Promise<
   };
 }
 
-/** A fault whose worker and failsafe are both gone, as after a restart of the host. */
-async function recoverStranded(context: WorkerContext): Promise<void> {
-  const run = context.inflight();
-  if (!run || !isLeaseExpired(run) || isFailsafeArmed(run.folder) || !mayActOn(run)) return;
-  log('warn', 'recovering a stranded run', { run_id: run.folder.id, target: run.target.id });
-  await rescue(run, 'recover');
+/** A run that waits for approval has no activity running, so this is what takes it over from a worker that is gone. */
+async function adoptWaitingRuns({ root, client }: WorkerContext): Promise<void> {
+  for (const { id, state } of openRuns(root)) {
+    const run = state.armed || state.closed || state.pinned.checkout !== root.dir ? undefined : openRun(root, id);
+    if (!run) continue;
+    const isOurs = run.state.lease?.writer === run.journal.writer;
+    if (!isOurs && run.state.lease && run.view.stateOf(run.state.lease.process) === 'running') continue;
+    if (await isRunning(client, id)) await (isOurs || run.renewLease());
+    else if ((isOurs || isDriverDead(run.state, run.view)) && !(await isRunning(client, guardId(id))))
+      await conclude(run, 'recover');
+  }
+  tidyRuns(root);
 }
 
-/** A worker's background tasks, outside any workflow. Returns how to stop them. */
+/** A worker's tasks outside any workflow. Returns how to stop them. */
 export function startBackgroundTasks(context: WorkerContext): () => void {
+  const { root, client, queue } = context;
   const timers = [
     every(200, 'relay the kill switch', killSwitchRelay(context)),
-    every(500, 'recover a stranded run', () => recoverStranded(context)),
-    every(5000, 'reach Temporal', () => ensureControl(context.client, context.queue)),
-    every(DAY_MS, 'remove old private files', () => pruneRunFolders(context.root)),
+    every(500, 'recover a stranded run', async () => void (await rescueStranded(root, (line) => log('warn', line)))),
+    // Rarely, since Temporal Cloud bills each call.
+    every(60_000, 'reach Temporal', () => ensureControl(client, queue).then(() => adoptWaitingRuns(context))),
+    every(DAY_MS, 'remove old private files', () => pruneRuns(root)),
   ];
   return () => timers.forEach(clearInterval);
 }

@@ -1,9 +1,11 @@
+// This module starts a run from the command line and stays attached to it, so that Ctrl-C can abort it.
+
 import type { Root } from '../adapters/root/root.js';
-import { RunFolder } from '../adapters/run/folder.js';
 import { askWorker, type Connected, explain, requireWorker, type RunHandle, startRun } from '../client.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 import { announcement } from '../domain/messages.js';
 import type { Outcome, Preflight, RunRequest, RunStatus } from '../domain/run.js';
+import { stopRun } from '../run/rescue.js';
 import type { GlobalOptions } from './context.js';
 import { follow } from './follow.js';
 import { LiveView } from './live-view.js';
@@ -36,10 +38,11 @@ async function mayAnnounce(connected: Connected, target: string): Promise<boolea
 }
 
 /** The root is told as well as Temporal, which the fault may have cut off. */
-function cancel(root: Root | undefined, { client }: Connected, handle: RunHandle): Promise<unknown> {
-  const folder = root && new RunFolder(root, handle.workflowId);
-  if (folder?.has('pinned')) folder.claim('stop', { reason: 'cancelled', by: 'workflow' });
-  return client.withDeadline(Date.now() + CANCEL_MS, () => handle.cancel()).catch(() => undefined);
+async function cancel(root: Root | undefined, { client }: Connected, handle: RunHandle): Promise<void> {
+  await Promise.allSettled([
+    root && stopRun(root, handle.workflowId, { reason: 'cancelled' }),
+    client.withDeadline(Date.now() + CANCEL_MS, () => handle.cancel()),
+  ]);
 }
 
 /** Starts a run and follows it. The first Ctrl-C aborts it, and the second leaves it to finish alone. */

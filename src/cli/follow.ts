@@ -1,9 +1,16 @@
+// This module follows a run to its outcome, and undoes its fault if it finds that stranded.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ActivityFailure, WorkflowFailedError } from '@temporalio/client';
+import { findRoot, type Root } from '../adapters/root/root.js';
+import { currentRun } from '../adapters/run/current.js';
+import { stateOfRun } from '../adapters/run/store.js';
+import { waitFor } from '../adapters/system/wait.js';
 import { type Connected, explain, queryRun, type RunHandle } from '../client.js';
 import { approvalObjection } from '../domain/answers.js';
 import { EXIT, SmithError } from '../domain/errors.js';
-import type { Outcome, RunStatus } from '../domain/run.js';
+import type { Outcome, Phase, RunStatus } from '../domain/run.js';
+import { rescueStranded } from '../run/rescue.js';
 import { ask } from './ask.js';
 import { type GlobalOptions, osUser } from './context.js';
 import type { LiveView } from './live-view.js';
@@ -14,6 +21,9 @@ import { warning } from './render/screen.js';
 const POLL_MS = { quick: 150, slow: 500 };
 /** How long a run may be out of reach, with no sign of it in flight, before it counts as lost. */
 const LOST_MS = 10_000;
+/** While a run waits for approval, its journal is watched instead, since Temporal Cloud bills each query. */
+const WAITING_POLL_MS = 60_000;
+const WITH_FAILSAFE: Phase[] = ['injecting', 'observing', 'restoring', 'recording'];
 
 const LOST = new SmithError(
   'The run was lost with its workflow, worker or server. "smith status" shows what is in flight.',
@@ -32,6 +42,12 @@ export interface Following {
   onStatus: (status: RunStatus) => boolean;
   onInterrupt: () => void;
 }
+
+/** Then there may be no worker left to answer a query. */
+const wasRescued = (root: Root, runId: string): boolean => {
+  const state = stateOfRun(root, runId);
+  return state?.closed !== undefined && state.closed.writer !== state.lease?.writer;
+};
 
 /** Asks once while the run waits, and withdraws the question when somebody else has answered. */
 function approvalPrompt({ handle, view, onInterrupt }: Following): (status: RunStatus | undefined) => void {
@@ -64,12 +80,16 @@ export async function follow(following: Following): Promise<Outcome | undefined>
     (error: unknown) => void (end.error = error),
   );
 
-  let seenAt = Date.now();
+  const root = findRoot(options.root);
+  const isStillWaiting = (): boolean => root !== undefined && currentRun(root)?.phase === 'awaiting_approval';
+  let seenAt = performance.now();
   try {
     for (;;) {
+      if (root) await rescueStranded(root, (line) => view.say(warning(line)));
       const { outcome, error } = end;
       if (error instanceof WorkflowFailedError && error.cause instanceof ActivityFailure) throw explain(error);
-      const status = error ? undefined : await queryRun(connected, handle.workflowId).catch(() => undefined);
+      const isOver = error !== undefined || (!outcome && root !== undefined && wasRescued(root, handle.workflowId));
+      const status = isOver ? undefined : await queryRun(connected, handle.workflowId).catch(() => undefined);
       if (status && onStatus(status)) return undefined;
       if (status) prompt(status);
       if (outcome) return outcome;
@@ -78,11 +98,14 @@ export async function follow(following: Following): Promise<Outcome | undefined>
         if (found?.outcome) return found.outcome;
         view.say(warning('The run is out of reach. If its fault is live, the guard or the failsafe will restore it.'));
         const current = found?.current?.run_id === handle.workflowId ? found.current : undefined;
-        if (current?.stranded === false) seenAt = Date.now();
-        if (Date.now() - seenAt > LOST_MS) throw current ? STRANDED : LOST;
-      } else seenAt = Date.now();
+        if (current?.stranded === false && WITH_FAILSAFE.includes(current.phase)) seenAt = performance.now();
+        if (performance.now() - seenAt > LOST_MS) throw current?.stranded ? STRANDED : LOST;
+      } else seenAt = performance.now();
       const pause = sleep(process.stderr.isTTY || status?.preflight === null ? POLL_MS.quick : POLL_MS.slow);
       await (error ? pause : Promise.race([ended, pause]));
+      if (status?.phase !== 'awaiting_approval') continue;
+      await waitFor(() => end.outcome ?? end.error ?? !isStillWaiting(), WAITING_POLL_MS, POLL_MS.quick);
+      seenAt = performance.now();
     }
   } finally {
     prompt(undefined);

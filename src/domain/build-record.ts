@@ -1,3 +1,5 @@
+// This module judges a timeline, and lays the result out as a run record.
+
 import type { RunRecord } from './record.js';
 import type { TargetCard } from './target.js';
 import { iso } from './text.js';
@@ -7,7 +9,14 @@ import { detectionSpan } from './verdict/signals.js';
 
 export type RunFacts = Pick<
   RunRecord,
-  'run_id' | 'timestamp' | 'baseline' | 'requested_by' | 'approved_by' | 'announced' | 'definition_hash'
+  | 'run_id'
+  | 'timestamp'
+  | 'baseline'
+  | 'requested_by'
+  | 'approved_by'
+  | 'announced'
+  | 'definition_hash'
+  | 'scripts_hash'
 >;
 
 function transitionsOf({ probe, inject_at, restore }: Timeline): RunRecord['probe_transitions'] {
@@ -30,7 +39,7 @@ export function buildRecord(card: TargetCard, facts: RunFacts, timeline: Timelin
   const { issues, severity, suggested_next, ...judged } = judge(timeline, rules);
   const { run_id, timestamp, baseline, ...provenance } = facts;
   return {
-    schema_version: 1,
+    schema_version: 2,
     run_id,
     target: card.id,
     env: card.env,

@@ -17,4 +17,12 @@ export const GATES = [
 
 /** The gates, and the other steps that can turn a run away. */
 export type GateId =
-  (typeof GATES)[number] | 'actions' | 'storage' | 'announcement' | 'approval' | 'expired' | 'ticket' | 'game_day';
+  | (typeof GATES)[number]
+  | 'actions'
+  | 'storage'
+  | 'announcement'
+  | 'approval'
+  | 'expired'
+  | 'run_id'
+  | 'ticket'
+  | 'game_day';

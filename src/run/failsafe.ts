@@ -1,56 +1,48 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { isKillSwitchEngaged } from '../adapters/root/kill-switch.js';
-import { readInflight } from '../adapters/run/inflight.js';
-import { identify } from '../adapters/system/processes.js';
-import type { Restorer, Stop } from '../domain/timeline.js';
+// This module is the failsafe: the breaker of one run. It needs no Temporal, and in an emergency it restores without
+// waiting for anybody.
+
+import { failsafeStep } from '../domain/journal/due.js';
+import { isUndone } from '../domain/journal/questions.js';
+import type { Stop } from '../domain/timeline.js';
+import { sampleService } from './breaker.js';
 import { conclude } from './conclude.js';
 import { restore } from './restore.js';
 import type { Run } from './run.js';
 
-const TICK_MS = 100;
-/** A live worker gets this long to answer the kill switch itself. */
-const KILL_GRACE_MS = 1000;
+const TICK_MS = 20;
 const RETRY_MS = 1000;
 /** After this, a record that still cannot be written is left to the next worker or `smith recover`. */
 const RECORD_PATIENCE_MS = 86_400_000;
 
-export const isLeaseExpired = ({ folder, target }: Run): boolean =>
-  folder.leaseAgeMs() >= target.failsafe_seconds * 1000;
+const SHUTDOWN: Stop = { reason: 'interrupted', detail: 'The failsafe was shut down while the fault was live.' };
 
-/** A workflow that is stuck can leave a worker renewing the lease for ever. */
-function isOverdue({ folder, target }: Run): boolean {
-  const injectAt = folder.read('injection')?.at ?? Infinity;
-  return Date.now() > injectAt + (target.max_duration_seconds + target.failsafe_seconds) * 1000;
-}
-
-/** Restores at once. The record is left to the workflow if it has come back meanwhile. */
-export async function rescue(run: Run, by: Restorer, isAbandoned = (): boolean => isLeaseExpired(run)): Promise<void> {
-  const stop: Stop = { reason: isKillSwitchEngaged(run.folder.root) ? 'kill_switch' : 'interrupted' };
-  await restore(run, stop, by);
-  if (isAbandoned()) await conclude(run, by);
-}
-
-/** Watches one run until it has its outcome, and ends it if nobody else does. It needs no Temporal. */
+/** Watches one run until it has its outcome, and ends it if nobody else does. */
 export async function standBy(run: Run, isLeaving: () => boolean): Promise<void> {
-  const { folder, target } = run;
-  const self = identify(process.pid);
-  const signIn = (): void => folder.write('failsafe', { process: self, at: Date.now() });
-  const presence = setInterval(signIn, 1000);
-  signIn();
+  const { outside } = run;
+  // The first request of a process is slow, and must not be one that is timed.
+  if (!run.state.inject) await outside.sources().service.read(run.state.references.service);
+  await run.note({ type: 'failsafe', process: outside.self });
+  const isReplaced = (): boolean => run.state.failsafe?.writer !== run.journal.writer;
+  const next = (): ReturnType<typeof failsafeStep> =>
+    failsafeStep(run.state, run.now(), outside.veto() ?? (isLeaving() ? SHUTDOWN : undefined));
 
-  const giveUpAt = Date.now() + target.max_duration_seconds * 1000 + RECORD_PATIENCE_MS;
-  let switchedAt = Infinity;
-  while (!folder.has('outcome') && Date.now() < giveUpAt) {
-    try {
-      if (!folder.has('injection') && readInflight(folder.root)?.run_id !== folder.id && !folder.has('stop')) break;
-      switchedAt = isKillSwitchEngaged(folder.root) ? Math.min(switchedAt, Date.now()) : Infinity;
-      const isDue = isLeaseExpired(run) || isOverdue(run) || Date.now() - switchedAt >= KILL_GRACE_MS;
-      if (isDue || isLeaving()) await rescue(run, 'failsafe');
-    } catch {
-      await sleep(RETRY_MS);
+  let wake = (): void => undefined;
+  const sampling = sampleService(run, isReplaced, () => wake()).catch(() =>
+    run.stop({ reason: 'interrupted', detail: 'The failsafe could not sample the service.' }, 'failsafe'),
+  );
+  const giveUpAt = run.now() + run.target.max_duration_seconds * 1000 + RECORD_PATIENCE_MS;
+  await run.beating(async () => {
+    while (!isReplaced() && run.now() < giveUpAt) {
+      try {
+        const due = next();
+        if (due.step === 'leave') return;
+        if (due.step === 'restore') await restore(run, due.stop, 'failsafe');
+        if (due.step === 'record') await conclude(run, 'failsafe');
+      } catch {
+        await run.sleep(RETRY_MS);
+      }
+      if (isLeaving() && isUndone(run.state)) return void (await sampling);
+      await Promise.race([run.sleep(TICK_MS), new Promise<void>((resolve) => (wake = resolve))]);
     }
-    if (isLeaving() && folder.has('undoing')) break;
-    await sleep(TICK_MS);
-  }
-  clearInterval(presence);
+  });
 }

@@ -1,5 +1,7 @@
+// This module holds the gates that a run must pass, each with its reason for a refusal and what to do about it.
+
 import { closest, distance } from 'fastest-levenshtein';
-import { actionProblems } from '../adapters/actions/program.js';
+import { actionProblems, unsetVariables } from '../adapters/actions/program.js';
 import { quarantineOf } from '../adapters/clones/quarantine.js';
 import { loadBlackouts } from '../adapters/config/blackouts.js';
 import { definitionHash } from '../adapters/config/definition.js';
@@ -7,31 +9,36 @@ import { describeProblem } from '../adapters/config/problem.js';
 import type { Registry } from '../adapters/config/registry.js';
 import { readRecords } from '../adapters/evidence/records.js';
 import { trustedRecords } from '../adapters/evidence/trust.js';
+import { deniedKey } from '../adapters/faults/denied.js';
+import { faultProblem } from '../adapters/faults/examine.js';
 import { readKillSwitch } from '../adapters/root/kill-switch.js';
 import { fromRoot, type Root } from '../adapters/root/root.js';
 import { openSources } from '../adapters/sources/index.js';
 import { blackoutDuring, describeBusinessHours, withinBusinessHours } from '../domain/calendar.js';
 import { safeMessage } from '../domain/errors.js';
 import type { GATES } from '../domain/gate-id.js';
-import { isSecretsManager } from '../domain/hard-deny.js';
 import { type Check, cooldownCheck, pass, refuse, stagingPassCheck } from '../domain/history-gates.js';
 import { longestRunMs } from '../domain/run.js';
 import { cardOf, type Target } from '../domain/target.js';
 import { iso } from '../domain/text.js';
-
-/** Another run that stands in the way. */
-export interface Rival {
-  run_id: string;
-  stranded: boolean;
-}
+import type { Obstacle } from './obstacle.js';
 
 export interface GateInput {
   root: Root;
   registry: Registry;
   target: Target;
   /** A live run takes the slot in here. */
-  findRival: () => Rival | null | Promise<Rival | null>;
+  findObstacle: () => Obstacle | null | Promise<Obstacle | null>;
+  /** A live run also needs a root that can take its record. A dry run writes and runs nothing. */
+  live: boolean;
 }
+
+const OBSTACLES: Record<Obstacle['why'], string> = {
+  in_flight: 'is in flight, and only one may be. Follow it with "smith watch".',
+  stranded: 'is stranded, and its fault may be live. Run "smith recover".',
+  unrecovered:
+    'was NOT RESTORED, and its fault may be live. Run "smith recover", or mend it by hand and run "smith recover --mended --reason TEXT".',
+};
 
 export function killSwitchCheck(root: Root): Check {
   const { engaged, reason } = readKillSwitch(root);
@@ -51,7 +58,7 @@ export function notEnrolled(root: Root, registry: Registry, id: string): Check {
   );
 }
 
-/** Says so where the value was close to `true`, and was not. */
+/** The registry's notice about a value such as "yes", which looks like consent and does not count as it. */
 function noticeOn({ registry, target }: GateInput, key: string): string {
   const notice = registry.notices.find(({ id, problem }) => id === target.id && problem.key.endsWith(key));
   return notice ? ` ${describeProblem(notice.problem)}` : '';
@@ -107,21 +114,18 @@ export const CHECKS: Record<(typeof GATES)[number] | 'actions', (input: GateInpu
       : refuse(
           `The owner, ${input.target.owner}, has not signed off. Ask them to set "owner_signoff: true".${noticeOn(input, 'owner_signoff')}`,
         ),
-  hard_deny: ({ target }) =>
-    isSecretsManager(target.system)
-      ? refuse(
-          `The system "${target.system}" is a secrets manager, and those are never targets. No setting lifts this.`,
-        )
-      : pass(`${target.system} is no secrets manager`),
+  hard_deny: ({ target }) => {
+    const key = deniedKey(target)?.join('.');
+    if (!key) return pass(`${target.system} is no secrets manager`);
+    const what = key === 'system' ? `The system "${target.system}" is` : `The key ${key} names`;
+    return refuse(`${what} a secrets manager, and those are never targets. No setting lifts this.`);
+  },
   kill_switch: ({ root }) => killSwitchCheck(root),
-  concurrency: async ({ findRival }) => {
-    const rival = await findRival();
-    if (!rival) return pass('no other run is in flight');
-    return refuse(
-      rival.stranded
-        ? `The run ${rival.run_id} is stranded, and its fault may be live. Run "smith recover".`
-        : `The run ${rival.run_id} is in flight, and only one may be. Follow it with "smith watch".`,
-    );
+  concurrency: async ({ findObstacle }) => {
+    const obstacle = await findObstacle();
+    return obstacle
+      ? refuse(`The run ${obstacle.run_id} ${OBSTACLES[obstacle.why]}`)
+      : pass('no other run is in flight');
   },
   business_hours: ({ target }) => {
     if (!target.business_hours_only) return pass('not required');
@@ -148,8 +152,11 @@ export const CHECKS: Record<(typeof GATES)[number] | 'actions', (input: GateInpu
     return cooldownCheck(cardOf(target), records, Date.now());
   },
   quarantine: quarantineCheck,
-  actions: ({ root, target }) => {
+  actions: async ({ root, target, live }) => {
     const [problem] = actionProblems(target, root.home);
-    return problem ? refuse(problem) : pass('every program can be run');
+    const refusal = problem ?? (live && target.fault ? await faultProblem(target.fault, root.home) : undefined);
+    const unset = unsetVariables(target).join(', ');
+    if (refusal) return refuse(refusal);
+    return pass('every program can be run', unset && `Not set here, though listed in env: ${unset}.`);
   },
 };

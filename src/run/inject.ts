@@ -1,108 +1,100 @@
-import { actionProblems } from '../adapters/actions/program.js';
+// This module injects a run's fault: at most once, and only when its undoing is sure.
+
 import { describeResult, succeeded } from '../adapters/actions/runner.js';
-import { appendAudit } from '../adapters/evidence/audit-log.js';
-import { clearInflight, markInflight } from '../adapters/run/inflight.js';
-import { hostId, type ProcessId } from '../adapters/system/processes.js';
-import { waitFor } from '../adapters/system/wait.js';
 import { safeMessage } from '../domain/errors.js';
+import type { ProcessId } from '../domain/journal/entries.js';
+import { isPresent } from '../domain/journal/questions.js';
 import type { Stop } from '../domain/timeline.js';
-import { armFailsafe } from './arming.js';
+import { lookAtEverything } from './baseline.js';
+import { armFailsafe } from './drive.js';
 import { poll } from './polling.js';
 import { type Run, timeoutMsOf } from './run.js';
-import { outsideStop } from './vigil.js';
 
 export type Injected = { faultAt: number } | { stop: Stop };
 
-const WATCHDOG_START_MS = 15_000;
-const FAULT_CHECK_EVERY_SECONDS = 0.5;
+const FAULT_CHECK_EVERY_SECONDS = 0.25;
 
 const interrupted = (detail: string): Stop => ({ reason: 'interrupted', detail });
+const SECOND_TIME = interrupted('The workflow came to the inject a second time, as after a reset.');
+const UNWRITTEN = interrupted("The run's journal could not be written, so nothing was injected.");
+const UNARMED = interrupted('The failsafe could not be armed, so nothing was injected.');
 
-/** Everything that has to stand before a fault may: gives the reason to stop, if any. */
-async function prepare(run: Run): Promise<Stop | undefined> {
-  const { folder, target } = run;
-  if (folder.has('injection')) return interrupted('The workflow came to the inject a second time, as after a reset.');
-  const stop = folder.read('stop') ?? outsideStop(run);
-  if (stop) return stop;
-  const [problem] = actionProblems(target, folder.root.home);
-  if (problem) return { reason: 'inject_failed', detail: problem };
-  if (!(await waitFor(() => folder.has('watching'), WATCHDOG_START_MS, 10)))
-    return interrupted('The watchdog did not start.');
+const stopOf = (run: Run): Stop | undefined => run.state.stop?.stop ?? run.outside.veto();
 
-  folder.renewLease();
-  folder.commit('host', hostId());
-  if (!markInflight(folder.root, target.id, folder.id)) return interrupted('Another run was in flight.');
-  let isReady = false;
-  try {
-    if (!(await armFailsafe(run))) return interrupted('The failsafe could not be armed, so nothing was injected.');
-    const late = folder.read('stop') ?? outsideStop(run);
-    if (late) return late;
-    await appendAudit(folder.root, {
-      event: 'inject',
-      target: target.id,
-      run_id: folder.id,
-      action: target.inject.name,
-    });
-    isReady = true;
-    return undefined;
-  } finally {
-    if (!isReady) clearInflight(folder.root, folder.id);
-  }
+/** Everything that has to stand before a fault may. Gives the reason to stop, if any. */
+async function arm(run: Run): Promise<Stop | undefined> {
+  const { outside } = run;
+  const prepared = stopOf(run) ?? (run.state.armed ? SECOND_TIME : outside.prepare());
+  if ('reason' in prepared) return prepared;
+  await run.renewLease();
+  if (!(await run.note({ type: 'armed', host: outside.host, ...prepared }))) return UNWRITTEN;
+  // Each run writes that it is armed, and then looks for another. So of two, at least one sees the other.
+  if (outside.isAnotherFaultLive()) return interrupted('Another run was in flight.');
+  outside.markInflight();
+  if (!(await armFailsafe(run, true))) return stopOf(run) ?? UNARMED;
+  const objection = (await lookAtEverything(run, null)) ?? stopOf(run);
+  if (!objection) await outside.auditInject();
+  return objection;
 }
 
 async function runInject(run: Run): Promise<Stop | undefined> {
-  const { folder, target } = run;
+  const { outside, target } = run;
   const timeoutMs = timeoutMsOf(target.inject);
+  let withheld: Stop | undefined;
   // The claim is written before the stop is read, and a restorer does the reverse. So one always sees the other.
-  const admit = (process: ProcessId): boolean =>
-    folder.commit('injection', { process, at: Date.now(), deadline: Date.now() + timeoutMs }) &&
-    !folder.has('stop') &&
-    !outsideStop(run);
-  const result = await run.act(target.inject, 'inject', { timeoutMs, admit, isUnwanted: () => folder.has('stop') });
-  folder.write('inject_ended', true);
+  const admit = async (process: ProcessId): Promise<boolean> => {
+    withheld = stopOf(run) ?? (isPresent(run.state, run.state.failsafe, run.view) ? undefined : UNARMED);
+    if (withheld) return false;
+    const clock = {
+      wallMs: outside.clock.wallMs(),
+      monotonicMs: outside.clock.monotonicMs(),
+      boot: outside.clock.boot,
+    };
+    const isWritten = await run.note({
+      type: 'inject',
+      action: { process, deadline: clock.wallMs + timeoutMs },
+      clock,
+    });
+    const isFirst = run.state.inject?.action.process.pid === process.pid;
+    withheld = stopOf(run) ?? (isWritten ? (isFirst ? undefined : SECOND_TIME) : UNWRITTEN);
+    return !withheld;
+  };
+  const result = await outside.act('inject', { timeoutMs, admit, isUnwanted: () => run.state.stop !== undefined });
+  if (withheld) return withheld;
+  await run.note({ type: 'inject_ended', succeeded: succeeded(result), changed: outside.changedFiles() });
   if (succeeded(result)) return undefined;
-  // A process that was frozen from before its claim finds the run over, and its own marker still there.
-  if (folder.has('outcome')) clearInflight(folder.root, folder.id);
   return (
-    folder.read('stop') ??
-    outsideStop(run) ?? {
-      reason: 'inject_failed',
-      detail: `The action ${target.inject.name} ${describeResult(result)}.`,
-    }
+    stopOf(run) ?? { reason: 'inject_failed', detail: `The action ${target.inject.name} ${describeResult(result)}.` }
   );
 }
 
-/** When the SLA clocks start; undefined if `fault_check` does not see the fault within the detection SLA. */
-async function awaitFault(run: Run): Promise<number | undefined> {
-  const { fault_check: check, poll_interval_seconds, detect_sla_seconds } = run.target;
-  if (!check) return Date.now();
-  const deadline = Date.now() + detect_sla_seconds * 1000;
-  let faultAt: number | undefined;
-  await poll({
-    read: () => run.checkFault(check),
-    everySeconds: Math.min(poll_interval_seconds, FAULT_CHECK_EVERY_SECONDS),
-    isOver: () => run.folder.has('stop'),
-    onRead: ({ value, startedAt }) => {
-      // The check's start, so that a slow check never lengthens an SLA.
-      if (value === 'present') faultAt = startedAt;
-      return value === 'present' || startedAt >= deadline;
+/** Polls `fault_check` from the inject's start, until it sees the fault or a detection SLA has passed since its end. */
+async function awaitFault(run: Run): Promise<void> {
+  const { poll_interval_seconds, detect_sla_seconds } = run.target;
+  const isOver = (): boolean => run.state.stop !== undefined;
+  const endedAt = (): number => run.state.injectEnded?.at ?? Infinity;
+  await run.waitFor((state) => state.inject ?? state.stop, Infinity, 10);
+  await poll(run, {
+    read: () => run.checkFault(),
+    everySeconds: () => Math.min(poll_interval_seconds, FAULT_CHECK_EVERY_SECONDS),
+    alsoAt: () => [endedAt()],
+    isOver,
+    onRead: async (read) => {
+      await run.note({ type: 'fault_check', read });
+      return read.value === 'present' || read.startedAt >= endedAt() + detect_sla_seconds * 1000;
     },
   });
-  return faultAt;
 }
 
-/** Injects the fault, at most once for a run however often it is called. */
 export async function inject(run: Run): Promise<Injected> {
-  try {
-    if (!run.folder.has('stop')) run.enter('injecting');
-    const stop = (await prepare(run)) ?? (await runInject(run));
-    if (stop) return { stop };
-  } catch (error) {
-    return { stop: interrupted(safeMessage(error)) };
+  const failure = (error: unknown): Stop => interrupted(safeMessage(error));
+  let stop = await arm(run).catch(failure);
+  if (!stop) {
+    const checking = run.target.fault_check && awaitFault(run).catch(() => undefined);
+    stop = await runInject(run).catch(failure);
+    if (!stop) await checking;
   }
-  const faultAt = await awaitFault(run);
-  if (faultAt === undefined) return { stop: { reason: 'fault_not_effective' } };
-  run.folder.write('fault_at', faultAt);
-  if (!run.folder.has('stop')) run.enter('observing');
-  return { faultAt };
+  const { evidence } = run.state;
+  if (!stop && evidence?.sureAt) return { faultAt: evidence.earliestAt };
+  return { stop: await run.stop(stop ?? { reason: 'fault_not_effective' }, 'workflow') };
 }

@@ -1,10 +1,14 @@
+// This module gathers what `smith status` and `smith list` show.
+
 import { type CloneStatus, readCloneStatus } from '../adapters/clones/status.js';
 import { describeProblems, loadRegistry } from '../adapters/config/registry.js';
 import { trustedRecords } from '../adapters/evidence/trust.js';
+import type { UnrecoveredRecord } from '../adapters/evidence/unrecovered.js';
 import { readKillSwitch } from '../adapters/root/kill-switch.js';
 import type { Root } from '../adapters/root/root.js';
 import { type CurrentRun, currentRun } from '../adapters/run/current.js';
-import { listUnrecovered, type Unrecovered } from '../adapters/run/unrecovered.js';
+import { privateFilesProblem } from '../adapters/run/places.js';
+import { listUnrecovered } from '../adapters/run/unrecovered.js';
 import type { Damage } from '../domain/audit.js';
 import type { StoredRecord, Verdict } from '../domain/record.js';
 import { cardOf, type TargetCard } from '../domain/target.js';
@@ -12,6 +16,7 @@ import { cardOf, type TargetCard } from '../domain/target.js';
 export interface LastRun {
   last_verdict: Verdict | null;
   last_run_at: string | null;
+  last_restore_confirmed: boolean | null;
 }
 
 export interface Listing<Target = TargetCard> {
@@ -24,7 +29,9 @@ export interface Listing<Target = TargetCard> {
 export interface Status extends CloneStatus, Listing<Pick<TargetCard, 'id' | 'env' | 'enabled' | 'owner_signoff'>> {
   kill_switch: { engaged: boolean; reason: string | null };
   in_flight: CurrentRun | null;
-  unrecovered: Unrecovered[];
+  unrecovered: UnrecoveredRecord[];
+  /** Why this user sees only part of the picture. */
+  unreadable: string | null;
 }
 
 function withLastRuns<Target extends { id: string }>(
@@ -37,6 +44,7 @@ function withLastRuns<Target extends { id: string }>(
   const lastRun = (last: StoredRecord | undefined): LastRun => ({
     last_verdict: last?.verdict ?? null,
     last_run_at: last?.timestamp ?? null,
+    last_restore_confirmed: last?.restore_confirmed ?? null,
   });
   return { targets: targets.map((target) => ({ ...target, ...lastRun(latest.get(target.id)) })), problems, damage };
 }
@@ -55,6 +63,7 @@ export function readStatus(root: Root): Status {
     in_flight: currentRun(root),
     ...withLastRuns(root, targets, describeProblems(registry)),
     unrecovered: listUnrecovered(root),
+    unreadable: privateFilesProblem(root) ?? null,
     ...readCloneStatus(root),
   };
 }

@@ -1,47 +1,70 @@
-import { waitFor } from '../adapters/system/wait.js';
-import type { Read } from '../domain/verdict/spans.js';
+// This module reads a source at a steady rate, and times each read on the run's clock.
 
-const TICK_MS = 100;
+import type { Read } from '../domain/journal/entries.js';
+import type { Run } from './run.js';
+
+const TICK_MS = 50;
 /** After a longer stall, a timeout says more about this process than about the source. */
 const STALL_MS = 1000;
-/** So that a signal which comes just inside its SLA is read inside it. */
-const EARLY_READ_MS = 100;
 
-/** Undefined if this process was frozen meanwhile, which would turn a healthy check into a timed-out one. */
-async function timedRead<T>(read: () => Promise<T>): Promise<Read<T> | undefined> {
-  const startedAt = Date.now();
-  let tickedAt = startedAt;
-  let longestStallMs = 0;
-  const tick = (): void => {
-    longestStallMs = Math.max(longestStallMs, Date.now() - tickedAt);
-    tickedAt = Date.now();
-  };
-  const timer = setInterval(tick, TICK_MS);
-  const value = await read().finally(() => clearInterval(timer));
-  tick();
-  return longestStallMs > STALL_MS ? undefined : { value, startedAt, endedAt: tickedAt };
+/** Undefined if it became unwanted, or this process froze meanwhile, which turns a healthy check into a timed-out one. */
+export async function timedRead<T>(
+  run: Run,
+  read: () => Promise<T>,
+  isUnwanted = (): boolean => false,
+): Promise<Read<T> | undefined> {
+  const { clock } = run.outside;
+  const startedAt = run.now();
+  let tickedAt = clock.monotonicMs();
+  let hasStalled = false;
+  const answer = read().then((value) => ({ value, startedAt, endedAt: run.now() }));
+  for (;;) {
+    const result = await Promise.race([answer, run.sleep(TICK_MS)]);
+    hasStalled ||= clock.monotonicMs() - tickedAt > STALL_MS;
+    tickedAt = clock.monotonicMs();
+    if (result) return hasStalled ? undefined : result;
+    if (isUnwanted()) return undefined;
+  }
 }
 
-export interface Poll<T> {
-  read: () => Promise<T>;
-  everySeconds: number;
-  /** Moments to read at, whatever the rhythm. Asked again before each wait. */
+export interface Pace {
+  /** Asked again after each read, and while waiting. */
+  everySeconds: () => number;
+  /** Moments to read at, whatever the rhythm. */
   alsoAt?: () => number[];
-  /** Returns true to end the poll. */
-  onRead: (read: Read<T>) => boolean;
   isOver: () => boolean;
 }
 
-export const aroundDeadline = (deadline: number): number[] => [deadline - EARLY_READ_MS, deadline];
-
-/** Reads one source at a steady rate, one read at a time. */
-export async function poll<T>({ read, everySeconds, alsoAt = () => [], onRead, isOver }: Poll<T>): Promise<void> {
+/** Waits until the read after the one at `lastAt` is due. */
+export async function awaitTurn(
+  run: Run,
+  lastAt: number,
+  { everySeconds, alsoAt = () => [], isOver }: Pace,
+): Promise<void> {
+  // Never for longer than the interval, in case the wall clock is set back before the inject.
+  const latest = run.outside.clock.monotonicMs() + everySeconds() * 1000;
   while (!isOver()) {
-    const startedAt = Date.now();
-    const result = await timedRead(read);
+    const dueAt = Math.min(lastAt + everySeconds() * 1000, ...alsoAt().filter((moment) => moment > lastAt));
+    const leftMs = Math.min(dueAt - run.now(), latest - run.outside.clock.monotonicMs());
+    if (leftMs <= 0) return;
+    await run.sleep(Math.min(leftMs, TICK_MS));
+  }
+}
+
+export interface Poll<T> extends Pace {
+  read: () => Promise<T>;
+  /** Gives true to end the poll. */
+  onRead: (read: Read<T>) => Promise<boolean>;
+  /** The read that is under way when the poll is over is waited for. */
+  finishesRead?: boolean;
+}
+
+/** Reads one source, one read at a time. */
+export async function poll<T>(run: Run, { read, onRead, finishesRead, ...pace }: Poll<T>): Promise<void> {
+  while (!pace.isOver()) {
+    const result = await timedRead(run, read, () => !finishesRead && pace.isOver());
     if (!result) continue;
-    if (onRead(result)) return;
-    const isDue = (): boolean => alsoAt().some((moment) => moment > startedAt && moment <= Date.now());
-    await waitFor(() => isOver() || isDue(), startedAt + everySeconds * 1000 - Date.now());
+    if (await onRead(result)) return;
+    await awaitTurn(run, result.startedAt, pace);
   }
 }

@@ -1,3 +1,5 @@
+// This module takes a target through the gates, in order.
+
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeProblem, type Problem } from '../adapters/config/problem.js';
@@ -11,9 +13,7 @@ import type { GateResult, Preflight } from '../domain/run.js';
 import { cardOf, type Target } from '../domain/target.js';
 import { CHECKS, type GateInput, killSwitchCheck, notEnrolled } from './gates.js';
 
-export interface PreflightOptions extends Pick<GateInput, 'findRival'> {
-  /** A live run also needs a root that can take its record. A dry run writes nothing. */
-  live: boolean;
+export interface PreflightOptions extends Pick<GateInput, 'findObstacle' | 'live'> {
   /** On a second pass, what the run will do is fixed; what may veto it is read afresh. */
   pinned?: Target;
 }
@@ -39,10 +39,21 @@ function storageProblem(root: Root): string | undefined {
 
 /** Today's entry decides whether the run may go on; the pinned one says what it does and for how long. */
 function combine(today: Target, pinned: Target): Target {
-  const { inject, restore, fault_check, probe, snapshot_source, max_duration_seconds, restore_timeout_seconds } =
-    pinned;
+  const {
+    fault,
+    fault_expiry,
+    inject,
+    restore,
+    fault_check,
+    probe,
+    snapshot_source,
+    max_duration_seconds,
+    restore_timeout_seconds,
+  } = pinned;
   return {
     ...today,
+    fault,
+    fault_expiry,
     inject,
     restore,
     fault_check,
@@ -75,7 +86,7 @@ export function refusedAt(
 export async function checkGates(
   root: Root,
   id: string,
-  { live, pinned, findRival }: PreflightOptions,
+  { live, pinned, findObstacle }: PreflightOptions,
 ): Promise<Checked> {
   const registry = loadRegistry(root);
   const today = registry.targets.find((target) => target.id === id);
@@ -95,7 +106,7 @@ export async function checkGates(
   const target = pinned ? combine(today, pinned) : today;
   const gates: GateResult[] = [];
   for (const gate of [...GATES, 'actions'] as const) {
-    const check = await CHECKS[gate]({ root, registry, target, findRival });
+    const check = await CHECKS[gate]({ root, registry, target, live, findObstacle });
     if (!check.passed) return refusedAt(id, gate, check.detail, target, gates);
     gates.push({ gate, ...check });
   }

@@ -1,8 +1,10 @@
+// This module shows how a run would fare at its gates, without starting one.
+
 import { loadSettings } from '../adapters/config/settings.js';
 import type { Root } from '../adapters/root/root.js';
-import { currentRun } from '../adapters/run/current.js';
 import { slackIsSetUp } from '../adapters/slack/post.js';
 import type { Preflight } from '../domain/run.js';
+import { findObstacle } from './obstacle.js';
 import { checkGates } from './preflight.js';
 
 export interface Preview {
@@ -13,6 +15,6 @@ export interface Preview {
 
 /** The gates as they stand, without taking the slot. Unless `live`, it writes nothing. */
 export async function preview(root: Root, target: string, live = false): Promise<Preview> {
-  const { preflight } = await checkGates(root, target, { live, findRival: () => currentRun(root) });
+  const { preflight } = await checkGates(root, target, { live, findObstacle: () => findObstacle(root) });
   return { preflight, channel: slackIsSetUp() ? loadSettings(root).settings.slack.channel : null };
 }

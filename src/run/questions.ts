@@ -1,3 +1,5 @@
+// This module lists what an operator can ask of a root, so that a worker can answer for one who has no copy of it.
+
 import type { Root } from '../adapters/root/root.js';
 import type { Whereabouts } from '../adapters/run/current.js';
 import type { Listing, Status } from './overview.js';

@@ -1,3 +1,5 @@
+// This module writes the audit line of a run that was refused.
+
 import { appendAudit } from '../adapters/evidence/audit-log.js';
 import type { Root } from '../adapters/root/root.js';
 import type { TurnedAway } from '../domain/run.js';

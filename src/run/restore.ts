@@ -1,95 +1,57 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type Lock, tryLock } from '../adapters/files/lock.js';
-import type { Undoing } from '../adapters/run/entries.js';
-import { hostId } from '../adapters/system/processes.js';
-import { waitFor } from '../adapters/system/wait.js';
-import type { Restorer, Stop } from '../domain/timeline.js';
-import { escalate } from './escalate.js';
+// This module is the one way in which a fault ends. Any number of processes may ask for it, at any time: the first stop
+// stands, they restore one at a time, and the first to finish speaks for all.
+
+import { isPresent, isUndone } from '../domain/journal/questions.js';
+import type { Restoration, Restorer, Stop } from '../domain/timeline.js';
 import type { Run } from './run.js';
 import { undo } from './undo.js';
 
-const UNGUARDED: Lock = { isHeld: () => true, release: () => undefined };
-const underWay = new WeakMap<Run, Promise<Undoing>>();
-
-export function tryRestoreLock({ folder }: Run): Lock | undefined {
-  try {
-    return tryLock(folder.lockFolders());
-  } catch {
-    // Nobody holds it and no disk can be written. A restore without the lock is better than none.
-    return UNGUARDED;
-  }
-}
+const underWay = new WeakMap<Run, Promise<void>>();
 
 /** The one host on which the run's actions may run; null if any will do. */
-export function injectingHost({ folder, target }: Run): string | null {
-  return target.host_independent ? null : (folder.read('host') ?? null);
+export const injectingHost = ({ state, target }: Run): string | null =>
+  target.host_independent ? null : (state.armed?.host ?? null);
+
+export const mayActOn = (run: Run): boolean => [null, run.outside.host].includes(injectingHost(run));
+
+/** Restores if the turn is free or its holder is dead or frozen. Undefined if it is not, or the turn was lost meanwhile. */
+export async function restoreInTurn(run: Run, by: Restorer, isNeeded: () => boolean): Promise<Restoration | undefined> {
+  const { writer } = run.journal;
+  const { restorer, turn } = run.state;
+  if (restorer?.writer !== writer && isPresent(run.state, restorer, run.view)) return undefined;
+  await run.note({ type: 'restorer', turn: turn + 1, process: run.outside.self });
+  const mayAct = (): boolean => run.state.restorer?.writer === writer && isNeeded();
+  if (!mayAct()) return undefined;
+  return run.beating(async () => {
+    const restoration = await undo(run, by, mayAct);
+    // Before the result is written, so that a crash in between repeats the escalation and never drops it.
+    if (mayAct() && !restoration.confirmed && !run.state.closed) await run.outside.escalate(restoration.detail ?? '');
+    return mayAct() ? restoration : undefined;
+  });
 }
 
-export const mayActOn = (run: Run): boolean => [null, hostId()].includes(injectingHost(run));
-
-/** Only the injecting host may act, so all that another can do is wait for its failsafe. */
-async function awaitOtherHost({ folder, target }: Run, by: Restorer, injectAt: number): Promise<void> {
-  await waitFor(
-    () => folder.has('undoing'),
-    (2 * target.restore_timeout_seconds + target.failsafe_seconds) * 1000,
-    250,
-  );
-  const detail = 'neither a worker nor the failsafe on the injecting host restored it';
-  const restoration = {
-    by,
-    started_at: Date.now(),
-    finished_at: Date.now(),
-    attempts: 0,
-    confirmed: false,
-    witnessed: false,
-    detail,
-  };
-  folder.claim('undoing', { inject_at: injectAt, restoration });
+/** For a fault that no process which can be asked is able to restore. */
+export async function giveUpRestoring(run: Run, by: Restorer, detail: string): Promise<void> {
+  await run.outside.escalate(detail);
+  const at = run.now();
+  const restoration = { by, started_at: at, finished_at: at, attempts: 0, confirmed: false, witnessed: false, detail };
+  await run.note({ type: 'restored', restoration });
 }
 
-/** Returns once the fault's undoing is on file, whoever did it. */
-async function undoInTurn(run: Run, by: Restorer, injectAt: number): Promise<void> {
-  const { folder } = run;
-  while (!folder.has('undoing')) {
-    const lock = tryRestoreLock(run);
-    if (!lock) {
-      await sleep(20 + Math.random() * 80);
-      continue;
-    }
-    let wasOusted = false;
-    const mayAct = (): boolean => !(wasOusted ||= folder.has('undoing') || !lock.isHeld());
-    try {
-      const restoration = await undo(run, by, mayAct);
-      if (mayAct()) folder.claim('undoing', { inject_at: injectAt, restoration });
-    } finally {
-      lock.release();
-    }
+async function restoreOnce(run: Run, by: Restorer): Promise<void> {
+  const { restore_timeout_seconds, failsafe_seconds } = run.target;
+  // Only the injecting host may act, so all that another can do is wait for that host's failsafe.
+  if (!mayActOn(run) && !(await run.waitFor(isUndone, (2 * restore_timeout_seconds + failsafe_seconds) * 1000, 250)))
+    await giveUpRestoring(run, by, 'neither a worker nor the failsafe on the injecting host restored it');
+  while (!isUndone(run.state)) {
+    const restoration = await restoreInTurn(run, by, () => !isUndone(run.state));
+    await (restoration ? run.note({ type: 'restored', restoration }) : run.sleep(25));
   }
 }
 
-async function restoreOnce(run: Run, by: Restorer): Promise<Undoing> {
-  const { folder } = run;
-  const injectAt = folder.read('injection')?.at ?? null;
-  if (injectAt !== null && !folder.has('undoing')) {
-    run.enter('restoring');
-    const isHere = mayActOn(run);
-    // The lease says that the workflow is at work on this fault, so the failsafe and other hosts leave it alone.
-    const isDriving = isHere && (by === 'workflow' || by === 'guard');
-    const renewal = isDriving ? setInterval(() => folder.renewLease(), 500) : undefined;
-    await (isHere ? undoInTurn : awaitOtherHost)(run, by, injectAt).finally(() => clearInterval(renewal));
-  }
-  const undoing = folder.settle('undoing', { inject_at: injectAt, restoration: null });
-  if (undoing.restoration?.confirmed === false && !folder.has('outcome')) await escalate(run, undoing.restoration);
-  return undoing;
-}
-
-/**
- * The one way in which a fault ends, for the workflow, its guard, the failsafe and `smith recover`. Any number of them
- * may call it, at any time: the first stop stands, one restores, and all get the same answer.
- */
-export function restore(run: Run, stop: Stop, by: Restorer): Promise<Undoing> {
-  run.folder.claim('stop', { ...stop, by });
-  const undoing = underWay.get(run) ?? restoreOnce(run, by).finally(() => underWay.delete(run));
-  underWay.set(run, undoing);
-  return undoing;
+export async function restore(run: Run, stop: Stop, by: Restorer): Promise<void> {
+  await run.stop(stop, by);
+  const restoring = underWay.get(run) ?? restoreOnce(run, by).finally(() => underWay.delete(run));
+  underWay.set(run, restoring);
+  return restoring;
 }

@@ -1,81 +1,104 @@
-import { join } from 'node:path';
-import { type ActionResult, type Launch, runAction } from '../adapters/actions/runner.js';
-import type { Pinned } from '../adapters/run/entries.js';
-import type { RunFolder } from '../adapters/run/folder.js';
-import type { Probe, Sources } from '../adapters/sources/contract.js';
-import { openSources } from '../adapters/sources/index.js';
-import type { Phase } from '../domain/run.js';
-import { type Action, cardOf, type Target, type TargetCard } from '../domain/target.js';
-import type { Rules } from '../domain/timeline.js';
-import { rulesOf } from '../domain/verdict/judge.js';
+// This module is a run as its steps see it: a journal, the run's own clock, and the world outside.
+
+import type { Journal } from '../adapters/run/journal.js';
+import { runTime } from '../domain/journal/clock.js';
+import type { Entry, FaultState } from '../domain/journal/entries.js';
+import { CLOCK_STEP_MS } from '../domain/journal/evidence.js';
+import type { Viewpoint } from '../domain/journal/questions.js';
+import type { JournalState } from '../domain/journal/state.js';
+import type { Action, Target } from '../domain/target.js';
+import type { Restorer, Stop } from '../domain/timeline.js';
+import type { Outside } from './outside.js';
 
 const DEFAULT_ACTION_TIMEOUT_SECONDS = 30;
-/** A fault that expires by itself gets this long past the maximum duration, so that Smith's restore comes first. */
-const TTL_MARGIN_SECONDS = 30;
+const ALIVE_EVERY_MS = 1000;
 
 export const timeoutMsOf = (action: Action): number =>
   (action.timeout_seconds ?? DEFAULT_ACTION_TIMEOUT_SECONDS) * 1000;
 
-/** A run that has passed its gates. It holds the pinned definition in memory, in case the root goes away. */
 export class Run {
   readonly target: Target;
-  readonly card: TargetCard;
-  readonly rules: Rules;
-  readonly sources: Omit<Sources, 'mustDeny'> & { mustDeny: Pick<Probe, 'read'> | undefined };
+  private clockOffsetMs = 0;
 
   constructor(
-    readonly folder: RunFolder,
-    readonly pinned: Pinned,
+    readonly id: string,
+    readonly journal: Journal,
+    /** The journal folds each new line into this same object. */
+    private readonly known: JournalState,
+    readonly outside: Outside,
   ) {
-    this.target = pinned.target;
-    this.card = cardOf(this.target);
-    this.rules = rulesOf(this.card);
-    const { mustDeny, ...sources } = openSources(this.target, folder.root.home);
-    const read: Probe['read'] = async () => {
-      const sampledAt = Date.now();
-      const answers = await Promise.all(mustDeny.map((check) => check.readBaseline()));
-      const status = answers.some((answer) => answer.status === 'through') ? 'down' : 'up';
-      const unknown = answers.find((answer) => answer.status === 'unknown');
-      return status === 'up' && unknown ? unknown : { status, sampledAt, latencyMs: null };
-    };
-    this.sources = { ...sources, mustDeny: mustDeny.length > 0 ? { read } : undefined };
+    this.target = known.pinned.target;
   }
 
-  /** Undefined once the run is over and its definition is gone. */
-  static open(folder: RunFolder): Run | undefined {
-    const pinned = folder.read('pinned');
-    return pinned && new Run(folder, pinned);
+  /** With every line that anybody has written so far. */
+  get state(): JournalState {
+    this.journal.read();
+    return this.known;
   }
 
-  enter(phase: Phase): void {
-    if (this.folder.read('progress')?.phase !== phase)
-      this.folder.write('progress', { target: this.target.id, phase, since: Date.now() });
+  get view(): Viewpoint {
+    return { now: this.now(), stateOf: this.outside.stateOf };
   }
 
-  /** The injection window has closed, or will never open. */
-  isWindowClosed(): boolean {
-    return this.folder.has('restore_at') || this.folder.has('undoing');
+  now(): number {
+    return runTime(this.known, this.outside.clock);
   }
 
-  act(
-    action: Action,
-    log: string,
-    launch: Partial<Pick<Launch, 'timeoutMs' | 'admit' | 'isUnwanted'>> = {},
-  ): Promise<ActionResult> {
-    return runAction({
-      action,
-      home: this.folder.root.home,
-      ttlSeconds: Math.ceil(this.target.max_duration_seconds + TTL_MARGIN_SECONDS),
-      stateFolder: this.folder.path,
-      timeoutMs: timeoutMsOf(action),
-      logFile: join(this.folder.path, `${log}.log`),
-      ...launch,
-    });
+  sleep(ms: number): Promise<void> {
+    return this.outside.clock.sleep(ms);
+  }
+
+  /** Follows the journal until `condition` gives a truthy value, which it returns; or undefined after `timeoutMs`. */
+  async waitFor<T>(
+    condition: (state: JournalState) => T | false | null | undefined,
+    timeoutMs = Infinity,
+    everyMs = 20,
+  ): Promise<T | undefined> {
+    const { clock } = this.outside;
+    const deadline = clock.monotonicMs() + timeoutMs;
+    for (;;) {
+      const value = condition(this.state);
+      const leftMs = deadline - clock.monotonicMs();
+      if (value || leftMs <= 0) return value || undefined;
+      await this.sleep(Math.min(everyMs, leftMs));
+    }
+  }
+
+  /** False if no disk took the line, so that only this process knows of it. */
+  async note(entry: Entry): Promise<boolean> {
+    const { clock } = this.outside;
+    const at = this.now();
+    const offsetMs = clock.wallMs() - at;
+    // A freeze between the two readings would look like a step.
+    if (Math.abs(offsetMs - this.clockOffsetMs) > CLOCK_STEP_MS && this.now() - at < CLOCK_STEP_MS / 10) {
+      this.clockOffsetMs = offsetMs;
+      void this.journal.append({ type: 'clock_step', offsetMs }, at);
+    }
+    return this.journal.append(entry, at);
+  }
+
+  /** Gives the reason that stands, which is the first. */
+  async stop(stop: Stop, by: Restorer): Promise<Stop> {
+    if (!this.state.stop) await this.note({ type: 'stop', stop, by });
+    return this.state.stop?.stop ?? stop;
+  }
+
+  renewLease(): Promise<boolean> {
+    return this.note({ type: 'lease', process: this.outside.self });
+  }
+
+  /** Runs `beat` each second, for as long as `work` takes. */
+  async beating<T>(work: () => Promise<T>, beat = (): Promise<unknown> => this.note({ type: 'alive' })): Promise<T> {
+    let isDone = false;
+    void (async (): Promise<void> => {
+      while (!isDone) await Promise.all([beat(), this.sleep(ALIVE_EVERY_MS)]);
+    })();
+    return work().finally(() => (isDone = true));
   }
 
   /** What `fault_check` says. Any exit but 0 or 1 says nothing. */
-  async checkFault(check: Action): Promise<'present' | 'absent' | 'unknown'> {
-    const result = await this.act(check, 'fault-check');
+  async checkFault(): Promise<FaultState> {
+    const result = await this.outside.act('fault_check');
     if (result.ended !== 'exited' || result.code > 1) return 'unknown';
     return result.code === 0 ? 'present' : 'absent';
   }

@@ -1,85 +1,96 @@
+// This module reads the probe and the alert sources into the journal, from the inject's start until the fault ends.
+
+import { giveUpAt } from '../domain/journal/due.js';
+import type { Entry, Read } from '../domain/journal/entries.js';
+import type { Evidence } from '../domain/journal/evidence.js';
 import { CLOCK_SKEW_MS } from '../domain/readings.js';
 import type { Stop } from '../domain/timeline.js';
-import { AlertLog, emptyTrace } from '../domain/verdict/alerts.js';
 import { detectionSpan } from '../domain/verdict/signals.js';
-import { lostOracle, MAX_SPANS, SpanLog, TOO_MANY_CHANGES } from '../domain/verdict/spans.js';
-import { aroundDeadline, poll, type Poll } from './polling.js';
+import { poll } from './polling.js';
 import type { Run } from './run.js';
 
-/** When a signal came, if it did; or why the run cannot go on. */
+/** So that a signal which comes just inside its SLA is answered inside it. */
+const EARLY_READ_MS = 150;
+
+/** `answered`: return as soon as the signal has come, so that the workflow can show it. */
+export type Until = 'answered' | 'restore';
+
+/** When a signal came, if it did; and why the run has stopped, if it has. */
 export interface Sighting {
   at: number | null;
   stop?: Stop;
 }
 
-interface Watch {
-  injectAt: number;
-  /** From here on, a read that shows nothing means never. */
-  giveUpAt: number;
-  pace: Pick<Poll<unknown>, 'everySeconds' | 'alsoAt' | 'isOver'>;
+interface Signal<T> {
+  slaSeconds: number;
+  fastestPollSeconds: number;
+  read(evidence: Evidence): Promise<T>;
+  entryOf(read: Read<T>): Entry;
+  seenAt(evidence: Evidence): number | null;
 }
 
-function watchOf(run: Run, slaSeconds: number, isCancelled: () => boolean): Watch {
-  const deadline = (run.folder.read('fault_at') ?? 0) + slaSeconds * 1000;
-  const giveUpAt = deadline + run.target.late_grace_seconds * 1000;
-  const moments = [...aroundDeadline(deadline), giveUpAt];
-  return {
-    injectAt: run.folder.read('injection')?.at ?? Infinity,
-    giveUpAt,
-    pace: {
-      everySeconds: run.target.poll_interval_seconds,
-      alsoAt: () => moments,
-      isOver: () => isCancelled() || run.isWindowClosed(),
-    },
-  };
-}
-
-/** Polls the probe until it turns or its grace has passed, or else for as long as the fault is live. */
-export async function pollProbe(
+async function watch<T extends { status: string }>(
   run: Run,
-  until: 'answered' | 'restore',
+  signal: Signal<T>,
+  until: Until,
   isCancelled: () => boolean,
 ): Promise<Sighting> {
-  const { injectAt, giveUpAt, pace } = watchOf(run, run.target.detect_sla_seconds, isCancelled);
-  const log = new SpanLog(run.folder.read('probe') ?? [], injectAt, 'probe');
-  const sighting = (): Sighting => ({
-    at: detectionSpan(log.spans, injectAt)?.from ?? null,
-    ...(log.spans.length > MAX_SPANS && { stop: TOO_MANY_CHANGES }),
-    ...(lostOracle(log.spans) && { stop: { reason: 'oracle_lost' } }),
-  });
-  await poll({
-    ...pace,
-    read: () => run.sources.probe.read(),
-    onRead: (read) => {
-      // Once the restore has begun, an answer may show its effect and not the fault's.
-      if (run.isWindowClosed()) return true;
-      log.add(read);
-      run.folder.write('probe', log.spans);
-      const { at, stop } = sighting();
-      const isAnswered = at !== null || (read.value.status !== 'unknown' && read.startedAt >= giveUpAt);
-      return stop !== undefined || (until === 'answered' && isAnswered);
-    },
-  });
-  return sighting();
+  const isOver = (): boolean => isCancelled() || run.state.stop !== undefined;
+  await run.waitFor((state) => state.evidence ?? isOver(), Infinity, 10);
+  const { evidence } = run.state;
+  if (evidence) {
+    const { poll_interval_seconds } = run.target;
+    const isSeen = (): boolean => signal.seenAt(evidence) !== null;
+    let wasRead = true;
+    await poll(run, {
+      read: () => signal.read(evidence),
+      // Quickly only while it sharpens the timing. Three quick failures must not make a source count as lost.
+      everySeconds: () =>
+        wasRead && !isSeen() ? Math.min(poll_interval_seconds, signal.fastestPollSeconds) : poll_interval_seconds,
+      alsoAt: () => {
+        const deadline = evidence.earliestAt + signal.slaSeconds * 1000;
+        return isSeen() ? [] : [deadline - EARLY_READ_MS, deadline, giveUpAt(run.state, evidence, signal.slaSeconds)];
+      },
+      isOver: () => isOver() || (until === 'answered' && isSeen()),
+      onRead: async (read) => {
+        wasRead = read.value.status !== 'unknown';
+        await run.note(signal.entryOf(read));
+        return false;
+      },
+    });
+  }
+  return { at: evidence ? signal.seenAt(evidence) : null, stop: run.state.stop?.stop };
 }
 
-/** Polls one alert source until an alert counts or its grace has passed. */
-export async function checkAlert(run: Run, index: number, isCancelled: () => boolean): Promise<Sighting> {
-  const source = run.sources.alerts[index];
-  if (!source) return { at: null, stop: { reason: 'interrupted' } };
-  const { injectAt, giveUpAt, pace } = watchOf(run, run.target.alert_sla_seconds, isCancelled);
-  const trace = run.folder.read(`alert-${index}`) ?? emptyTrace(source.type, source.showsDelivery);
-  const log = new AlertLog(trace, injectAt);
-  await poll({
-    ...pace,
-    isOver: () => pace.isOver() || trace.seen_at !== null,
-    read: () => source.read(injectAt - CLOCK_SKEW_MS),
-    onRead: (read) => {
-      if (run.isWindowClosed()) return true;
-      log.add(read);
-      run.folder.write(`alert-${index}`, trace);
-      return trace.lost !== null || (trace.last_quiet_at ?? 0) >= giveUpAt;
+export function pollProbe(run: Run, until: Until, isCancelled: () => boolean): Promise<Sighting> {
+  const { sources } = run.outside;
+  return watch(
+    run,
+    {
+      slaSeconds: run.target.detect_sla_seconds,
+      fastestPollSeconds: sources().probe.fastestPollSeconds,
+      read: () => sources().probe.read(run.state.references.probe),
+      entryOf: (read) => ({ type: 'probe', read }),
+      seenAt: ({ probe, injectAt }) => detectionSpan(probe.spans, injectAt)?.from ?? null,
     },
-  });
-  return { at: trace.seen_at, ...(trace.lost && { stop: { reason: 'oracle_lost' } }) };
+    until,
+    isCancelled,
+  );
+}
+
+export function checkAlert(run: Run, index: number, until: Until, isCancelled: () => boolean): Promise<Sighting> {
+  const source = run.outside.sources().alerts[index];
+  if (!source) return Promise.resolve({ at: null, stop: { reason: 'interrupted' } });
+  return watch(
+    run,
+    {
+      slaSeconds: run.target.alert_sla_seconds,
+      fastestPollSeconds: source.fastestPollSeconds,
+      read: ({ injectAt }) => source.read(injectAt - CLOCK_SKEW_MS),
+      entryOf: (read) => ({ type: 'alerts', source: index, read }),
+      seenAt: ({ alerts }) => alerts[index]?.trace.seen_at ?? null,
+    },
+    until,
+    isCancelled,
+  );
 }

@@ -1,3 +1,5 @@
+// This module picks a target from a Linear ticket, and reports the result back to it.
+
 import { loadSettings } from '../adapters/config/settings.js';
 import { commentOnTicket, readTicket } from '../adapters/linear/tickets.js';
 import type { Root } from '../adapters/root/root.js';

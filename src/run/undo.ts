@@ -1,7 +1,7 @@
+// This module is one restorer's turn: it ends what is still running, runs the restore action, and confirms recovery.
+
 import { type ActionResult, describeResult, succeeded } from '../adapters/actions/runner.js';
-import type { RunningAction } from '../adapters/run/entries.js';
-import { endGroup, type ProcessId, stateOf } from '../adapters/system/processes.js';
-import { waitFor } from '../adapters/system/wait.js';
+import type { ProcessId, RunningAction } from '../domain/journal/entries.js';
 import { plural } from '../domain/text.js';
 import type { Restoration, Restorer } from '../domain/timeline.js';
 import { confirmRecovery } from './confirm.js';
@@ -13,78 +13,80 @@ const LONGEST_BACKOFF_MS = 10_000;
 const ORPHAN_GRACE_MS = 10_000;
 /** Long after an action, its group's id may be another program's. */
 const GROUP_ID_TRUSTED_MS = 3_600_000;
-const KEPT_LOGS = 3;
 
-const isGone = ({ process, deadline }: RunningAction): boolean =>
-  stateOf(process) === 'ended' || (stateOf(process) === 'out_of_sight' && Date.now() > deadline);
+function isGone(run: Run, { process, deadline }: RunningAction): boolean {
+  const state = run.outside.stateOf(process);
+  return state === 'ended' || (state === 'out_of_sight' && run.now() > deadline);
+}
 
 /** Ends an inject that may still be running. Returns it if it could not be ended, and so may yet land. */
-async function endInject({ folder }: Run): Promise<RunningAction | undefined> {
-  const injection = folder.read('injection');
-  if (!injection || folder.has('inject_ended')) return undefined;
-  if (Date.now() < injection.deadline + GROUP_ID_TRUSTED_MS || stateOf(injection.process) === 'running')
-    await endGroup(injection.process);
+async function endInject(run: Run): Promise<RunningAction | undefined> {
+  const { inject, injectEnded } = run.state;
+  if (!inject || injectEnded) return undefined;
+  const { action } = inject;
+  if (run.now() < action.deadline + GROUP_ID_TRUSTED_MS || run.outside.stateOf(action.process) === 'running')
+    await run.outside.endGroup(action.process);
   // In another container, the injecting worker ends it on seeing the stop.
-  return (await waitFor(() => isGone(injection) || folder.has('inject_ended'), 500)) ? undefined : injection;
+  return (await run.waitFor((state) => isGone(run, action) || state.injectEnded, 500)) ? undefined : action;
 }
 
 /** Two restores never run at once, even when the first has outlived whoever started it. */
-async function outlastOrphan({ folder }: Run): Promise<void> {
-  const attempt = folder.read('restore_attempt');
-  if (!attempt || isGone(attempt)) return;
-  const graceMs = Math.min(ORPHAN_GRACE_MS, attempt.deadline - Date.now());
-  if (!(await waitFor(() => isGone(attempt), graceMs))) await endGroup(attempt.process);
+async function outlastOrphans(run: Run, mayAct: () => boolean): Promise<void> {
+  const orphans = run.state.restores.filter((action) => !isGone(run, action));
+  const graceMs = Math.min(ORPHAN_GRACE_MS, Math.max(0, ...orphans.map(({ deadline }) => deadline - run.now())));
+  if (await run.waitFor(() => orphans.every((action) => isGone(run, action)) || !mayAct(), graceMs)) return;
+  for (const { process } of orphans)
+    if (run.outside.stateOf(process) === 'running') await run.outside.endGroup(process);
 }
 
 /** Runs the restore action until it succeeds or its allowance is spent. */
 async function attemptRestore(run: Run, mayAct: () => boolean): Promise<ActionResult> {
-  const { folder, target } = run;
-  const allowedUntil = Date.now() + target.restore_timeout_seconds * 1000;
-  for (let backoffMs = FIRST_BACKOFF_MS; ; backoffMs = Math.min(2 * backoffMs, LONGEST_BACKOFF_MS)) {
-    const count = (folder.read('restore_attempt')?.count ?? 0) + 1;
-    const timeoutMs = Math.min((target.restore.timeout_seconds ?? Infinity) * 1000, allowedUntil - Date.now());
-    // Checked again after the attempt is written down, so that whoever takes the lock next is sure to see it.
-    const admit = (process: ProcessId): boolean => {
-      if (!mayAct()) return false;
-      folder.write('restore_attempt', { process, deadline: Date.now() + timeoutMs, count });
-      folder.claim('restore_at', Date.now());
-      return mayAct();
+  const { outside, target } = run;
+  const allowedUntil = run.now() + target.restore_timeout_seconds * 1000;
+  for (let attempt = 0; ; attempt++) {
+    const timeoutMs = Math.min((target.restore.timeout_seconds ?? Infinity) * 1000, allowedUntil - run.now());
+    // The attempt is written down before the others are looked at, so of two that start at once, one sees the other.
+    const admit = async (process: ProcessId): Promise<boolean> => {
+      await run.note({ type: 'restore', action: { process, deadline: run.now() + timeoutMs } });
+      const others = run.state.restores.filter((action) => action.process.pid !== process.pid);
+      return mayAct() && others.every((action) => outside.stateOf(action.process) !== 'running');
     };
-    const result = await run.act(target.restore, `restore-${Math.min(count, KEPT_LOGS)}`, { timeoutMs, admit });
-    if (succeeded(result) || !mayAct() || Date.now() + backoffMs + FIRST_BACKOFF_MS >= allowedUntil) return result;
-    await waitFor(() => !mayAct(), backoffMs, 250);
+    // Once a run is on record as not restored, a person may have mended the script, so that version gets its turns too.
+    const unpinned = run.state.closed !== undefined && attempt % 2 === 1;
+    const result = await outside.act('restore', { timeoutMs, admit, unpinned });
+    const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** attempt, LONGEST_BACKOFF_MS);
+    if (succeeded(result) || !mayAct() || run.now() + backoffMs + FIRST_BACKOFF_MS >= allowedUntil) return result;
+    await run.waitFor(() => !mayAct(), backoffMs, 250);
+    if (result.ended === 'withheld') await outlastOrphans(run, mayAct);
   }
 }
 
-/**
- * Undoes the fault and confirms recovery. The caller holds the restore's lock; `mayAct` turns false if it loses it, and
- * then the result means nothing.
- */
+/** `mayAct` turns false if the caller loses its turn, and then the result means nothing. */
 export async function undo(run: Run, by: Restorer, mayAct: () => boolean): Promise<Restoration> {
-  const { folder, target } = run;
   const unended = await endInject(run);
-  await outlastOrphan(run);
+  await outlastOrphans(run, mayAct);
   let result = await attemptRestore(run, mayAct);
   if (unended && mayAct()) {
-    await waitFor(() => isGone(unended) || folder.has('inject_ended'), unended.deadline - Date.now());
+    await run.waitFor((state) => isGone(run, unended) || state.injectEnded, unended.deadline - run.now());
     result = await attemptRestore(run, mayAct);
   }
 
-  const { complaint, witnessed } = await confirmRecovery(run, () => !mayAct());
-  const attempts = folder.read('restore_attempt')?.count ?? 0;
-  const acted = `${target.restore.name} ${describeResult(result)} (${plural(attempts, 'attempt')})`;
+  const { complaint, checkSawFault, ...seen } = await confirmRecovery(run, () => !mayAct());
+  const { restores, restoreAt = run.now() } = run.state;
+  const acted = `${run.target.restore.name} ${describeResult(result)} (${plural(restores.length, 'attempt')})`;
   const doubts = [
     complaint,
-    !succeeded(result) && !witnessed && 'nothing could witness the recovery',
-    unended && stateOf(unended.process) === 'running' && 'the inject action could not be ended',
+    // A probe can turn healthy with the fault still in place.
+    !succeeded(result) && !checkSawFault && 'only a fault_check that saw the fault can confirm a restore that failed',
+    unended && run.outside.stateOf(unended.process) === 'running' && 'the inject action could not be ended',
   ].filter((doubt) => typeof doubt === 'string');
   return {
     by,
-    started_at: folder.settle('restore_at', Date.now()),
-    finished_at: Date.now(),
-    attempts,
+    started_at: restoreAt,
+    finished_at: run.now(),
+    attempts: restores.length,
     confirmed: doubts.length === 0,
-    witnessed,
+    ...seen,
     ...(doubts.length > 0 && { detail: `${acted}, and ${doubts[0]}` }),
   };
 }

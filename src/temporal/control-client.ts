@@ -43,6 +43,12 @@ export async function isRunning(client: Client, workflowId: string, execution?: 
   }
 }
 
+/** The execution that a reset one goes back to. Any other is its own first. */
+export async function firstExecutionOf(client: Client, workflowId: string, execution: string): Promise<string> {
+  const { raw } = await promptly(client, () => client.workflow.getHandle(workflowId, execution).describe());
+  return raw.workflowExecutionInfo?.firstRunId || execution;
+}
+
 /** Returns the slot's holder, which is `runId` if it was free or its holder was over. */
 export async function takeSlot(
   client: Client,

@@ -1,3 +1,5 @@
+// This module is the control workflow, of which each installation has one that never ends.
+
 import {
   allHandlersFinished,
   condition,

@@ -1,61 +1,53 @@
+// This module is the workflow of one run, and reads from top to bottom as its runbook. Its id is the run's id.
+
 import {
   CancellationScope,
   condition,
   getExternalWorkflowHandle,
   isCancellation,
-  sleep,
-  startChild,
   workflowInfo,
 } from '@temporalio/workflow';
 import { controlId, guardId } from '../domain/ids.js';
-import { CONTROL, WORKFLOW_TASK_TIMEOUT } from '../domain/protocol.js';
+import { CONTROL } from '../domain/protocol.js';
 import { type Outcome, parseRunRequest, type TurnedAway } from '../domain/run.js';
 import type { TargetCard } from '../domain/target.js';
 import type { Stop } from '../domain/timeline.js';
+import { beforeBaseline010, beforeRecord010, fault010, isFaultOf010 } from '../release-0.1/workflow.js';
 import { passGates, seekApproval } from './admission.js';
-import { guard, restoreOn } from './guard.js';
+import { restoreOn, startGuard } from './guard.js';
 import { activities } from './policies.js';
 import { RunState } from './run-state.js';
 
 type Ending = Stop | TurnedAway;
 
-/** The watchdog finishes its last read within this, so that the record holds it. */
-const LAST_READ = '10s';
+const LOST_STEP: Stop = {
+  reason: 'interrupted',
+  detail: 'A step was lost with its worker, or the workflow was reset.',
+};
 
-/** One run, from its gates to its record. Its id is the run's id. */
 export async function experiment(input: unknown): Promise<Outcome> {
   const run = new RunState(parseRunRequest(input));
-  const admitted = await passGates(run);
-  if ('outcome' in admitted) return close(run, admitted);
+  const card = await passGates(run);
+  if ('outcome' in card) return close(run, card);
 
   const steps = new CancellationScope();
+  const killed = condition(() => run.ending !== undefined);
   let outcome: Outcome;
   try {
-    alongside(
-      run,
-      steps.run(() => conduct(run, admitted)),
-    );
-    await condition(() => run.ending !== undefined);
+    run.end(await Promise.race([steps.run(() => runSteps(run, card)), killed.then(() => undefined)]));
   } catch (error) {
-    run.end(stopFor(error));
+    run.end(isCancellation(error) ? { reason: 'cancelled' } : LOST_STEP);
   } finally {
     steps.cancel();
-    outcome = await CancellationScope.nonCancellable(() => restoreAndRecord(run));
+    outcome = await CancellationScope.nonCancellable(() => restoreAndRecord(run, card));
   }
   return close(run, outcome);
 }
 
-/** The steps up to the restore. Whatever this returns, or anything alongside it, ends the run. */
-async function conduct(run: RunState, card: TargetCard): Promise<Ending | null> {
-  await startChild(guard, {
-    workflowId: guardId(run.id),
-    args: [run.id],
-    parentClosePolicy: 'REQUEST_CANCEL',
-    cancellationType: 'ABANDON',
-    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
-    staticSummary: 'Restores and records its run if that is terminated or reset.',
-  });
-  alongside(run, activities('step').attend(run.id));
+/** The steps up to the restore. Each gives a reason to end the run, or null to go on. */
+async function runSteps(run: RunState, card: TargetCard): Promise<Ending> {
+  await startGuard(run.id);
+  beforeBaseline010(run);
 
   const objection = (await takeBaseline(run)) ?? (await announce(run));
   if (objection) return objection;
@@ -64,16 +56,11 @@ async function conduct(run: RunState, card: TargetCard): Promise<Ending | null> 
     if (change) return change;
   }
   // Nobody expects a fault from a run that sat for long with no worker.
-  if (Date.now() - run.goAheadAt > (card.baseline_samples * (card.poll_interval_seconds + 10) + 120) * 1000) {
+  if (Date.now() - run.goAheadAt > (card.baseline_samples * (card.poll_interval_seconds + 10) + 120) * 1000)
     return { reason: 'interrupted', detail: 'The run was held up for too long before its inject.' };
-  }
 
   run.enter('injecting');
-  startWatchdog(run);
-  const injected = await activities('once', run.host).inject(run.id);
-  if ('stop' in injected) return injected.stop;
-  await observe(run, card, injected.faultAt);
-  return null;
+  return isFaultOf010() ? fault010(run, card) : injectAndObserve(run, card);
 }
 
 function takeBaseline(run: RunState): Promise<Stop | null> {
@@ -89,48 +76,37 @@ async function announce(run: RunState): Promise<TurnedAway | null> {
   return null;
 }
 
-/** It outlives the other steps, since the service is watched until the restore begins. */
-function startWatchdog(run: RunState): void {
-  run.isWatchdogRunning = true;
-  const watching = CancellationScope.nonCancellable(() => activities('step', run.host).watchService(run.id));
-  alongside(
-    run,
-    watching.finally(() => (run.isWatchdogRunning = false)),
-  );
-}
+/** The signals are watched from the inject's start. Each activity returns once the journal holds a reason to stop. */
+async function injectAndObserve(run: RunState, card: TargetCard): Promise<Stop> {
+  const { holdFault, pollProbe, checkAlert } = activities('step', run.host);
+  run.status.alerted_at = card.alert_sources.map(() => null);
 
-/** Once every signal has come or is past its grace, the watchdog takes a last look at the service and ends the fault. */
-async function observe(run: RunState, card: TargetCard, faultAt: number): Promise<void> {
-  const { pollProbe, checkAlert, settle } = activities('step', run.host);
-  Object.assign(run.status, { fault_at: faultAt, alerted_at: card.alert_sources.map(() => null) });
-  run.enter('observing');
-
-  const detection = async (): Promise<void> => {
+  const inject = async (): Promise<void> => {
+    const injected = await activities('once', run.host).inject(run.id);
+    if ('stop' in injected) return;
+    run.status.fault_at = injected.faultAt;
+    run.enter('observing');
+  };
+  const watchProbe = async (): Promise<void> => {
     const { at, stop } = await pollProbe(run.id, 'answered');
     run.status.detected_at = at;
-    run.end(stop);
-    if (!stop)
-      alongside(
-        run,
-        pollProbe(run.id, 'restore').then((later) => later.stop),
-      );
+    if (!stop) await pollProbe(run.id, 'restore');
   };
-  const alert = async (index: number): Promise<void> => {
-    const { at, stop } = await checkAlert(run.id, index);
+  const watchAlerts = async (_: string, index: number): Promise<void> => {
+    const { at, stop } = await checkAlert(run.id, index, 'answered');
     run.status.alerted_at[index] = at;
-    run.end(stop);
+    if (!stop) await checkAlert(run.id, index, 'restore');
   };
-  const hold = card.min_hold_seconds > 0 ? sleep(card.min_hold_seconds * 1000) : undefined;
-  await Promise.all([detection(), ...card.alert_sources.map((_, index) => alert(index)), hold]);
-  if (!run.ending) await settle(run.id);
+  const [stop] = await Promise.all([holdFault(run.id), inject(), watchProbe(), ...card.alert_sources.map(watchAlerts)]);
+  return stop;
 }
 
-async function restoreAndRecord(run: RunState): Promise<Outcome> {
-  const ending = run.ending ?? { reason: 'interrupted' };
-  const turnedAway = 'outcome' in ending ? ending : null;
+async function restoreAndRecord(run: RunState, card: TargetCard): Promise<Outcome> {
+  const ending = run.ending ?? LOST_STEP;
+  const [stop, turnedAway] = 'outcome' in ending ? [{ reason: 'interrupted' } as const, ending] : [ending, null];
   if (!turnedAway) run.enter('restoring');
-  await restoreOn(run.host, run.id, 'outcome' in ending ? { reason: 'interrupted' } : ending, 'workflow');
-  if (run.isWatchdogRunning) await condition(() => !run.isWatchdogRunning, LAST_READ);
+  await restoreOn(card.host_independent ? null : run.host, run.id, stop, 'workflow');
+  await beforeRecord010(run);
   run.enter('recording');
   return activities('untilDone').record(run.id, 'workflow', turnedAway);
 }
@@ -153,15 +129,3 @@ function close(run: RunState, outcome: Outcome): Promise<Outcome> {
     return outcome;
   });
 }
-
-function alongside(run: RunState, work: Promise<Ending | null | undefined>): void {
-  work.then(
-    (ending) => run.end(ending),
-    (error: unknown) => run.end(stopFor(error)),
-  );
-}
-
-const stopFor = (error: unknown): Stop =>
-  isCancellation(error)
-    ? { reason: 'cancelled' }
-    : { reason: 'interrupted', detail: 'A step was lost with its worker, or the workflow was reset.' };

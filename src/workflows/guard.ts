@@ -1,4 +1,8 @@
-import { CancellationScope } from '@temporalio/workflow';
+// This module is the guard: a child workflow that restores and records a run whose own workflow was terminated.
+
+import { CancellationScope, startChild } from '@temporalio/workflow';
+import { guardId } from '../domain/ids.js';
+import { WORKFLOW_TASK_TIMEOUT } from '../domain/protocol.js';
 import type { Restorer, Stop } from '../domain/timeline.js';
 import { activities } from './policies.js';
 
@@ -21,5 +25,16 @@ export async function guard(runId: string): Promise<void> {
     if (!unfinished) return;
     await restoreOn(unfinished.host, runId, { reason: 'interrupted' }, 'guard');
     await activities('untilDone').record(runId, 'guard', null);
+  });
+}
+
+export async function startGuard(runId: string): Promise<void> {
+  await startChild(guard, {
+    workflowId: guardId(runId),
+    args: [runId],
+    parentClosePolicy: 'REQUEST_CANCEL',
+    cancellationType: 'ABANDON',
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+    staticSummary: 'Restores and records its run if that is terminated or reset.',
   });
 }

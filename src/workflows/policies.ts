@@ -1,3 +1,5 @@
+// This module holds every timeout and retry of a run's activities, each with its reason.
+
 import { type ActivityOptions, proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
 import { hostQueue } from '../domain/ids.js';

@@ -88,6 +88,7 @@ describe('config.yaml', () => {
         ui_url: 'https://ui.example',
         slack: { channel: '#security-team', ca_file: 'ca.pem' },
         linear: {},
+        coverage: { ignore: [] },
         replication: { ...DEFAULT_SETTINGS.replication, idle_seconds: 120 },
       },
     });

@@ -4,7 +4,7 @@ import { type Strike, STRIKES } from './strikes.js';
 
 type Cell = [(typeof PHASES)[number], Strike];
 
-// Every phase once, mostly with strikes that test/run/stopping.test.ts lacks. `npm run test:crash` runs them all.
+// Every phase, mostly with strikes that test/run/stopping.test.ts lacks. `npm run test:crash` runs them all.
 const SLICE: Cell[] = [
   ['baseline', 'command killed'],
   ['announcing', 'cancelled twice'],
@@ -13,6 +13,11 @@ const SLICE: Cell[] = [
   ['observing', 'reset'],
   ['restoring', 'worker frozen, then woken'],
   ['recording', 'server killed and restarted'],
+  ['injecting', 'worker and failsafe killed'],
+  ['observing', 'worker, failsafe and command killed'],
+  ['observing', 'worker frozen and failsafe killed'],
+  ['restoring', 'worker and server killed'],
+  ['restoring', 'server and failsafe killed'],
 ];
 const ALL = PHASES.flatMap((phase) => Object.keys(STRIKES).map((strike) => [phase, strike] as Cell));
 

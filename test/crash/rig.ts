@@ -58,16 +58,14 @@ export class Rig {
       failsafe_seconds: 2,
     };
     smith.enroll(world.target({ id: 'struck', ...struck }), world.target({ id: 'next' }));
-    // With no clones, no investigator can quarantine a target that is aborted again and again.
-    smith.write('config.yaml', 'replication: { global_ceiling: 0 }\n');
     const rig = new Rig(smith, world, slack);
     await rig.startServer('new');
     smith.worker = await smith.startWorker();
     return rig;
   }
 
-  get folder() {
-    return this.smith.folder(this.runId);
+  get journal() {
+    return this.smith.journal(this.runId);
   }
 
   get handle() {
@@ -129,7 +127,7 @@ export class Rig {
     await Promise.all([this.world.close(), this.slack.stop()]);
   }
 
-  private phase = (): Phase | undefined => this.folder.read('progress')?.phase;
+  private phase = (): Phase | undefined => this.smith.journalPhase(this.runId);
 
   private async begin() {
     const latest = () => whereabouts(this.smith.root, null).run_id;
@@ -143,7 +141,7 @@ export class Rig {
   private async reach(moment: Moment): Promise<Lock | undefined> {
     if (typeof moment === 'number') return sleep(moment, undefined);
     const reached = (phase: Moment) =>
-      PHASES.indexOf(this.phase() as never) >= PHASES.indexOf(phase as never) || this.folder.has('outcome');
+      PHASES.indexOf(this.phase() as never) >= PHASES.indexOf(phase as never) || this.journal.closed;
     let held: Lock | undefined;
     if (moment === 'recording') {
       // Holding the audit log's lock stops the run between its record and that record's audit line.
@@ -165,7 +163,7 @@ export class Rig {
     );
     await this.smith.workerAnswers();
     await until('the command to end', () => this.cli.child.exitCode !== null || this.cli.child.signalCode !== null);
-    const failsafe = this.folder.read('failsafe');
+    const failsafe = this.journal.failsafe;
     await until('the failsafe to exit', () => !failsafe || stateOf(failsafe.process) === 'ended');
     if (existsSync(this.smith.root.killSwitch)) await this.smith.cli('resume', '--reason', 'the strike is over');
   }

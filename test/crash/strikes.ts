@@ -19,9 +19,26 @@ async function killServer({ smith }: Rig) {
   await smith.server!.exited;
 }
 
+const killCommand = ({ cli }: Rig) => void cli.child.kill('SIGKILL');
+const killFailsafe = ({ journal }: Rig) => void (journal.failsafe && signalGroup(journal.failsafe.process, 'SIGKILL'));
+const freezeWorker = ({ smith }: Rig) => void smith.worker.child.kill('SIGSTOP');
+
+async function wakeWorker({ smith }: Rig) {
+  // Past every heartbeat, and past the whole rescue if there is a fault.
+  await sleep(4000);
+  await until('the rescue to finish', () => !existsSync(smith.root.inflight)).finally(() =>
+    smith.worker.child.kill('SIGCONT'),
+  );
+}
+
+const together =
+  (...hits: ((rig: Rig) => void | Promise<void>)[]) =>
+  async (rig: Rig) =>
+    void (await Promise.all(hits.map((hit) => hit(rig))));
+
 /** The run may have ended by itself before a late strike. */
 const unlessOver = (rig: Rig) => (error: unknown) => {
-  if (!rig.folder.has('outcome')) throw error;
+  if (!rig.journal.closed) throw error;
 };
 
 async function reset(rig: Rig) {
@@ -41,16 +58,7 @@ export const STRIKES = {
   'worker killed and restarted': { hit: killWorker, follow: startWorker },
   'worker killed, with a standby': { needsStandby: true, hit: killWorker },
   'worker killed for good': { hit: killWorker, heal: startWorker },
-  'worker frozen, then woken': {
-    hit: ({ smith }) => void smith.worker.child.kill('SIGSTOP'),
-    async follow({ smith }) {
-      // Past every heartbeat, and past the failsafe's whole work if there is a fault.
-      await sleep(4000);
-      await until('the failsafe to finish', () => !existsSync(smith.root.inflight)).finally(() =>
-        smith.worker.child.kill('SIGCONT'),
-      );
-    },
-  },
+  'worker frozen, then woken': { hit: freezeWorker, follow: wakeWorker },
   'server killed and restarted': { hit: killServer, follow: (rig) => rig.startServer('same') },
   'server killed for good': { hit: killServer, heal: (rig) => rig.startServer('new') },
   'cancelled twice': {
@@ -67,15 +75,24 @@ export const STRIKES = {
       await until('KILL_SWITCH', () => existsSync(smith.root.killSwitch));
     },
   },
-  'command killed': { hit: ({ cli }) => void cli.child.kill('SIGKILL') },
+  'command killed': { hit: killCommand },
   'failsafe killed': {
     // Before the inject there is none yet, so it is killed as soon as it appears.
-    hit: ({ folder }) => void (folder.has('failsafe') && signalGroup(folder.read('failsafe')!.process, 'SIGKILL')),
-    async follow({ folder }) {
-      await until('a failsafe', () => folder.has('failsafe') || folder.has('outcome'));
-      if (folder.has('failsafe')) signalGroup(folder.read('failsafe')!.process, 'SIGKILL');
+    hit: killFailsafe,
+    async follow(rig) {
+      await until('a failsafe', () => rig.journal.failsafe ?? rig.journal.closed);
+      killFailsafe(rig);
     },
   },
+  // The attached command is all that is left to restore.
+  'worker and failsafe killed': { hit: together(killWorker, killFailsafe), heal: startWorker },
+  'worker, failsafe and command killed': { hit: together(killWorker, killFailsafe, killCommand), follow: startWorker },
+  'worker and server killed': {
+    hit: together(killWorker, killServer),
+    heal: (rig) => rig.startServer('same').then(() => startWorker(rig)),
+  },
+  'server and failsafe killed': { hit: together(killServer, killFailsafe), heal: (rig) => rig.startServer('same') },
+  'worker frozen and failsafe killed': { hit: together(freezeWorker, killFailsafe), follow: wakeWorker },
 } satisfies Record<
   string,
   { needsStandby?: true } & Partial<Record<'hit' | 'follow' | 'heal', (rig: Rig) => void | Promise<void>>>

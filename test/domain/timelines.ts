@@ -1,9 +1,11 @@
-import { AlertLog, emptyTrace } from '../../src/domain/verdict/alerts.js';
+import { AlertLog } from '../../src/domain/journal/alert-log.js';
+import { DenialLog } from '../../src/domain/journal/denial-log.js';
 import type { ProbeStatus, SeenAlert } from '../../src/domain/readings.js';
-import { SpanLog } from '../../src/domain/verdict/spans.js';
+import { SpanLog } from '../../src/domain/journal/span-log.js';
 import type { Restoration, Rules, Stop, Timeline } from '../../src/domain/timeline.js';
 
 export const RULES: Rules = {
+  version: 2,
   detect_sla_seconds: 10,
   alert_sla_seconds: 20,
   expects_failover: true,
@@ -53,7 +55,7 @@ function each(reads: Reads, add: (letter: string, times: { startedAt: number; en
 }
 
 function spansOf(reads: Reads, signal: 'probe' | 'service' | 'must_deny') {
-  const log = new SpanLog([], T0, signal);
+  const log = new SpanLog(T0, signal);
   let last = { status: STATUS.u!, sampledAt: T0 - 500, latencyMs: 1 };
   each(reads, (letter, times) => {
     if (STATUS[letter]) last = { status: STATUS[letter], sampledAt: times.startedAt, latencyMs: 1 };
@@ -68,9 +70,11 @@ function spansOf(reads: Reads, signal: 'probe' | 'service' | 'must_deny') {
 }
 
 function traceOf(reads: Reads, index: number) {
-  const log = new AlertLog(emptyTrace(index === 0 ? 'alertmanager' : 'slack', index > 0), T0);
+  const log = new AlertLog(
+    { name: index === 0 ? 'alertmanager' : 'slack', showsDelivery: index > 0, shows: 'states' },
+    T0,
+  );
   each(reads, (letter, times) => {
-    if (log.trace.seen_at !== null || log.trace.lost) return;
     const alerts = STATE[letter]
       ? [{ state: STATE[letter], beganAt: letter === 'o' ? T0 - 60_000 : times.startedAt }]
       : [];
@@ -85,6 +89,17 @@ function traceOf(reads: Reads, index: number) {
   return log.trace;
 }
 
+/** `u` is denied, `d` gets through, and `s` is sent and never answered. */
+function denialsOf(reads: Reads) {
+  const log = new DenialLog('http', T0);
+  each(reads, (letter, { startedAt }) => {
+    log.send(startedAt);
+    if (letter !== 's')
+      log.answer(startedAt, startedAt, { status: letter === 'u' ? 'denied' : 'through', answer: 'HTTP' });
+  });
+  return log.trace;
+}
+
 /** Plays a story through the same logs that a live run uses. By default it is a PASS, 30 s long. */
 export function timelineOf(story: Story): Timeline {
   const { probe = 'uud', service = 'u'.repeat(31), must_deny = '', alerts = ['----f'], stop = 'observed' } = story;
@@ -92,10 +107,16 @@ export function timelineOf(story: Story): Timeline {
   return {
     inject_at: T0,
     fault_at: T0,
+    fault_sure_at: T0,
     probe: spansOf(probe, 'probe'),
     service: spansOf(service, 'service'),
     must_deny: spansOf(must_deny, 'must_deny'),
+    denials: must_deny ? [denialsOf(must_deny)] : [],
     alerts: alerts.map(traceOf),
+    traffic: null,
+    clock_steps: [],
+    skews: [],
+    caveats: [],
     stop: { reason: stop },
     restore: {
       by: 'workflow',

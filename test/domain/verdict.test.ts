@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { SpanLog } from '../../src/domain/verdict/spans.js';
+import { SpanLog } from '../../src/domain/journal/span-log.js';
 import type { Rules } from '../../src/domain/timeline.js';
 import { judge } from '../../src/domain/verdict/judge.js';
 import { RULES, type Story, T0, timelineOf } from './timelines.js';
@@ -39,6 +39,46 @@ const ROWS: Row[] = [
     'PASS',
   ],
   ['an outage inside the tolerance', { service: `uudd${u(27)}` }, { failover_tolerance_seconds: 3 }, 'PASS'],
+  [
+    'an outage that is inside it only if it began late',
+    { service: `uudd${u(27)}` },
+    { failover_tolerance_seconds: 2.5 },
+    'ABORTED interrupted',
+  ],
+  [
+    'short outages that add up',
+    { service: 'ud'.repeat(4) },
+    { failover_tolerance_seconds: 3 },
+    'ABORTED blast_radius_exceeded critical niobe',
+  ],
+  ['short outages that add up to less', { service: `udud${u(27)}` }, { failover_tolerance_seconds: 4 }, 'PASS'],
+  [
+    'the same outages under the rules of version 1',
+    { service: `${'ud'.repeat(15)}u` },
+    { failover_tolerance_seconds: 3, version: 1 },
+    'PASS',
+  ],
+  ['an alert that ends under the fault', { alerts: ['-ff-'] }, {}, 'PASS medium niobe'],
+  ['a monitor that samples too rarely is late', { probe: `${'='.repeat(14)}d` }, {}, 'FAIL medium niobe'],
+  [
+    'a frozen service monitor with no failover claimed',
+    { service: '='.repeat(31) },
+    { expects_failover: false },
+    'ABORTED oracle_lost high niobe',
+  ],
+  [
+    'must_deny went silent',
+    { must_deny: `u${'s'.repeat(30)}`, stop: 'max_duration' },
+    { must_deny: true },
+    'ABORTED oracle_lost',
+  ],
+  [
+    'one must_deny request hangs among denials',
+    { must_deny: `${u(9)}s${u(21)}`, stop: 'max_duration' },
+    { must_deny: true },
+    'ABORTED oracle_lost',
+  ],
+  ['must_deny is slow, and denies', { must_deny: `${u(26)}sssss` }, { must_deny: true }, 'PASS'],
   [
     'an outage that may have outlasted it',
     { service: `uudd${u(27)}` },
@@ -137,11 +177,11 @@ describe('the verdict table', () => {
       startedAt: T0 + start,
       endedAt: T0 + end,
     });
-    const service = new SpanLog([], T0, 'service');
+    const service = new SpanLog(T0, 'service');
     for (const each of [read('up', 0, 9000), read('up', 9000, 9001)]) service.add(each);
     expect(judge({ ...timelineOf({ seconds: 9 }), service: service.spans }, RULES).abort_reason).toBe('interrupted');
 
-    const probe = new SpanLog([], T0, 'probe');
+    const probe = new SpanLog(T0, 'probe');
     for (const each of [read('up', 7000, 10_100), read('down', 10_100, 13_000)]) probe.add(each);
     expect(judge({ ...timelineOf({}), probe: probe.spans }, RULES)).toMatchObject({
       abort_reason: 'interrupted',

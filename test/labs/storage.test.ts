@@ -57,7 +57,7 @@ describe.skipIf(!hasNamespaces())('a root that cannot be written', () => {
         await TROUBLES[trouble]();
         if (by === 'workflow') await smith.client.workflow.getHandle(runId).cancel();
         else smith.worker.child.kill('SIGKILL');
-        await until('recovery', () => smith.folder(runId).read('undoing')?.restoration?.confirmed);
+        await until('recovery', () => smith.journal(runId).restoration?.confirmed);
         const records = () => smith.records().filter(({ run_id }) => run_id === runId);
         expect([world.calls(), records(), existsSync(smith.root.inflight)]).toEqual([['inject', 'restore'], [], true]);
 

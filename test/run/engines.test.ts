@@ -60,7 +60,7 @@ describe('with no engine', () => {
     const watch = smith.spawn('watch', '--json');
     await until('watch to hold the engine', () => isEngineHeld(smith.root));
     watch.child.kill('SIGSTOP');
-    await until('approval to be asked', () => smith.folder(runId).read('progress')?.phase === 'awaiting_approval');
+    await until('approval to be asked', () => smith.journalPhase(runId) === 'awaiting_approval');
     expect((await smith.cli('decline')).code).toBe(0);
     await smith.outcome(runId);
     expect((await smith.cli('decline', runId)).stderr).toContain('is not waiting for approval');

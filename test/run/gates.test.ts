@@ -136,11 +136,18 @@ describe('staging_pass', () => {
   test.each([
     ['no record', []],
     ['a FAIL', [failed]],
-    ['a PASS with recovery unconfirmed', [baseRecord({ restore_confirmed: false })]],
     ['a damaged PASS', [JSON.stringify(baseRecord()).slice(0, -9)]],
   ])('%s does not unlock prod', async (_, records) => {
     enrollProd();
     saveRecords(...records);
+    expect(await refusalOf('prod-proxy')).toMatchObject(refused('staging_pass', 'smith run staging-proxy'));
+  });
+
+  test('a PASS with recovery unconfirmed refuses every run, and does not unlock prod once it is mended', async () => {
+    enrollProd();
+    saveRecords(baseRecord({ restore_confirmed: false }));
+    expect(await refusalOf('staging-proxy')).toMatchObject(refused('concurrency', 'NOT RESTORED'));
+    expect((await smith.cli('recover', '--mended', '--reason', 'started by hand')).code).toBe(0);
     expect(await refusalOf('prod-proxy')).toMatchObject(refused('staging_pass', 'smith run staging-proxy'));
   });
 

@@ -26,7 +26,7 @@ async function killWorker() {
   await smith.worker.done;
 }
 
-const failsafeOf = (runId: string) => smith.folder(runId).read('failsafe')!.process;
+const failsafeOf = (runId: string) => smith.journal(runId).failsafe!.process;
 const attached = async () => {
   arrange({ restore: 'slow' }, { min_hold_seconds: 80 });
   const cli = smith.spawn('run', 'staging-proxy', '--yes', '--json');
@@ -115,7 +115,7 @@ describe('with the worker gone, it is restored', () => {
     const runId = await liveFault({}, { failsafe_seconds: 600 });
     await killWorker();
     await smith.cli('abort');
-    await until('the restore', () => smith.folder(runId).has('undoing'));
+    await until('the restore', () => smith.journal(runId).restoration);
     await smith.restartWorker();
     await expectRestored(runId, { abort_reason: 'kill_switch', restored_by: 'failsafe' });
   });
@@ -133,29 +133,51 @@ describe('with the worker gone, it is restored', () => {
 
   test("by the failsafe, even if the run's private files were deleted", async () => {
     const runId = await liveFault({}, { failsafe_seconds: 4 });
-    // The failsafe has seen the injection by the time it next signs in.
-    await until(
-      'the failsafe',
-      () => smith.folder(runId).read('failsafe')!.at > smith.folder(runId).read('fault_at')! + 500,
-    );
     await killWorker();
     for (const path of [smith.root.local, smith.root.inflight]) rmSync(path, { recursive: true, maxRetries: 5 });
     await expectRestored(runId, { restored_by: 'failsafe' });
     await smith.restartWorker();
   });
 
-  test.each(['smith recover', 'the next worker'])('and the failsafe too, as after a reboot: by %s', async (by) => {
-    const runId = await liveFault({}, { failsafe_seconds: 4 });
-    if (by === 'smith recover') expect((await smith.cli('recover')).code).toBe(5);
+  async function strand(runId: string) {
+    // The worker goes first, or it would start another failsafe.
     await killWorker();
     signalGroup(failsafeOf(runId), 'SIGKILL');
+    await until('the failsafe to end', () => stateOf(failsafeOf(runId)) === 'ended');
+  }
+
+  test.each([
+    ['recover', 0, 'interrupted'],
+    ['watch', 4, 'interrupted'],
+    ['abort', 0, 'kill_switch'],
+    ['worker', undefined, 'interrupted'],
+  ])('and the failsafe too, with .inflight cut short: by smith %s', async (command, code, abort_reason) => {
+    const runId = await liveFault({}, { failsafe_seconds: 600 });
+    if (command === 'recover') expect((await smith.cli('recover')).code).toBe(5);
+    await strand(runId);
     smith.enroll();
-    await until('status to warn', async () => (await smith.cli('status')).stdout.includes('stranded'));
+    smith.write('.inflight', '{"target": "stag');
+    expect((await smith.cli('status', '--json')).json.in_flight).toMatchObject({ run_id: runId, stranded: true });
     expect(world.isFaulty()).toBe(true);
-    if (by === 'smith recover')
-      expect([(await smith.cli('watch')).code, (await smith.cli('recover')).code]).toEqual([6, 0]);
+    if (command !== 'worker') expect([(await smith.cli(command)).code, world.isFaulty()]).toEqual([code, false]);
     await smith.restartWorker();
+    await expectRestored(runId, { abort_reason, restored_by: 'recover' });
+  });
+
+  test('and the failsafe too: by the attached command', async () => {
+    const { cli, runId } = await attached();
+    await strand(runId);
+    expect((await cli.done).code).toBe(4);
     await expectRestored(runId, { abort_reason: 'interrupted', restored_by: 'recover' });
+    await smith.restartWorker();
+  });
+
+  test('by the failsafe at a breach, while the worker is frozen', async () => {
+    const runId = await liveFault({}, { failsafe_seconds: 600, service_poll_interval_seconds: 0.1 });
+    smith.worker.child.kill('SIGSTOP');
+    world.set({ service: 'down' });
+    await until('the restore', () => !world.isFaulty()).finally(() => smith.worker.child.kill('SIGCONT'));
+    await expectRestored(runId, { abort_reason: 'blast_radius_exceeded', restored_by: 'failsafe' });
   });
 
   test("by the injecting host's failsafe, and never by a worker on another host", async () => {

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { afterEach, describe, expect, test } from 'vitest';
+import { openRuns } from '../../src/adapters/run/store.js';
 import type { RunRecord } from '../../src/domain/record.js';
 import { exitCodeOf, resultOf } from '../../src/domain/run.js';
 import { saveEvidence, saveHistory } from '../support/releases.js';
@@ -35,8 +36,8 @@ test('a PASS prints the record that it stores, with a JUnit file if asked', asyn
   expect(smith.records()).toEqual([json]);
   expect(world.calls()).toEqual(['inject', 'restore']);
   expect(stderr).toMatch(/Experiment starting[^]*Injecting inject-it[^]*Restoring with restore-it/);
-  expect(readFileSync(world.path('junit.xml'), 'utf8').match(/<testcase /g)).toHaveLength(4);
-  expect(smith.folder(json.run_id).has('pinned')).toBe(false);
+  expect(readFileSync(world.path('junit.xml'), 'utf8').match(/<testcase /g)).toHaveLength(5);
+  expect(openRuns(smith.root)).toEqual([]);
   await saveHistory(smith.client, json.run_id, 'experiment-pass');
 });
 
@@ -66,7 +67,7 @@ const INJECTED: Row[] = [
     '3 high',
     'could not witness the recovery',
   ],
-  ['the alert is for another target', { alert: 'other_target' }, SHORT_ALERT, '3 high', 'No alert that counts'],
+  ['the alert is for another target', { alert: 'other_target' }, SHORT_ALERT, '3 high', 'saw no alert'],
   ['the alert is silenced', { alert: 'silenced' }, SHORT_ALERT, '3 high', 'silenced'],
   ['the alert is pending', { alert: 'pending' }, SHORT_ALERT, '3 high', 'pending'],
   ['the alert is resolved', { alert: 'resolved' }, SHORT_ALERT, '3 high', 'resolved'],

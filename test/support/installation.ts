@@ -10,7 +10,9 @@ import { listFolder } from '../../src/adapters/files/files.js';
 import { packagePath } from '../../src/adapters/files/package-path.js';
 import { signalGroup } from '../../src/adapters/system/processes.js';
 import { type Root, rootAt } from '../../src/adapters/root/root.js';
-import { RunFolder } from '../../src/adapters/run/folder.js';
+import { outcomeOfRun } from '../../src/adapters/run/current.js';
+import { openRuns, stateOfRun } from '../../src/adapters/run/store.js';
+import { phaseOf } from '../../src/domain/journal/questions.js';
 import { osUser } from '../../src/cli/context.js';
 import { startRun } from '../../src/client.js';
 import type { RunRecord } from '../../src/domain/record.js';
@@ -150,8 +152,10 @@ export class Installation {
   status = (runId: string) => this.client.workflow.getHandle(runId).query<RunStatus>('status');
   phase = (runId: string, phase: Phase) =>
     until(`${runId} to be ${phase}`, async () => (await this.status(runId)).phase === phase);
-  folder = (runId: string) => new RunFolder(this.root, runId);
-  outcome = (runId: string) => until(`the outcome of ${runId}`, () => this.folder(runId).read('outcome'), 110_000);
+  /** What the run's journal says. */
+  journal = (runId: string) => stateOfRun(this.root, runId)!;
+  journalPhase = (runId: string) => this.journal(runId) && phaseOf(this.journal(runId)).phase;
+  outcome = (runId: string) => until(`the outcome of ${runId}`, () => outcomeOfRun(this.root, runId), 110_000);
   records = () => readRecords(this.root).records.map(({ record }) => record as RunRecord);
   audit = () => readAudit(this.root).lines;
   findings = () => listFolder(this.root.findings).map((name) => readFileSync(join(this.root.findings, name), 'utf8'));
@@ -159,12 +163,7 @@ export class Installation {
   async close() {
     for (const { child } of this.spawned) child.kill('SIGKILL');
     await Promise.all(this.spawned.map(({ done }) => done));
-    for (const name of listFolder(join(this.root.local, 'runs'))) {
-      const folder = this.folder(decodeURIComponent(name));
-      const failsafe = folder.read('failsafe');
-      if (failsafe) signalGroup(failsafe.process, 'SIGKILL');
-      folder.discardSpare();
-    }
+    for (const { state } of openRuns(this.root)) if (state.failsafe) signalGroup(state.failsafe.process, 'SIGKILL');
     await this.client?.connection.close();
     await this.server?.stop();
     if (this.isScratch) rmSync(this.root.dir, { recursive: true, force: true, maxRetries: 3 });

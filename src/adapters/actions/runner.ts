@@ -1,3 +1,5 @@
+// This module runs one action in a process group of its own, so that it can be found and ended whatever becomes of Smith.
+
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
@@ -39,7 +41,7 @@ export interface Launch {
   timeoutMs: number;
   logFile: string;
   /** Called with the action's process before it may start. False withholds it. */
-  admit?: (process: ProcessId) => boolean;
+  admit?: (process: ProcessId) => Promise<boolean>;
   /** Polled while the action runs. True ends it. */
   isUnwanted?: () => boolean;
 }
@@ -96,7 +98,7 @@ export async function runAction({
   const leader = identify(child.pid);
   let result: ActionResult = { ended: 'withheld' };
   try {
-    if (admit?.(leader) === false) return result;
+    if ((await admit?.(leader)) === false) return result;
     child.stdin.end('go\n');
     await waitFor(() => exit !== undefined || isUnwanted?.(), timeoutMs, 10);
     // After a freeze, the deadline is noticed before the exit is. Ending the group then would kill a success's daemon.

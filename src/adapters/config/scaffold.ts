@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errorCode, EXIT, SmithError } from '../../domain/errors.js';
@@ -35,6 +36,7 @@ export function scaffold(root: Root): Scaffold {
     [root.registry, `# yaml-language-server: $schema=${SCHEMA_FILE}\n${readFileSync(templates.registry, 'utf8')}`],
     [root.blackout, readFileSync(templates.blackout, 'utf8')],
     [join(root.home, SCHEMA_FILE), `${JSON.stringify(registryJsonSchema(), null, 2)}\n`],
+    [root.installation, `${randomUUID()}\n`],
     [join(root.home, '.gitignore'), `${IGNORED.join('\n')}\n`],
   ];
   makeHome(root);

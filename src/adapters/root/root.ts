@@ -13,6 +13,8 @@ export interface Root {
   registry: string;
   blackout: string;
   config: string;
+  /** Holds the id that names this installation in every checkout. */
+  installation: string;
   killSwitch: string;
   inflight: string;
   runs: string;
@@ -31,6 +33,7 @@ export function rootAt(path: string): Root {
     registry: join(home, 'registry.yaml'),
     blackout: join(home, 'blackout.yaml'),
     config: join(home, 'config.yaml'),
+    installation: join(home, 'installation-id'),
     killSwitch: join(home, 'KILL_SWITCH'),
     inflight: join(home, '.inflight'),
     runs: join(home, 'runs'),

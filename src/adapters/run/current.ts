@@ -1,11 +1,24 @@
-import { join } from 'node:path';
+// This module answers, from files alone, which run is in flight and whether another may start.
+
+import { runTime } from '../../domain/journal/clock.js';
+import {
+  isInFlight,
+  isStranded,
+  isUnrecovered,
+  outcomeOf,
+  phaseOf,
+  type Viewpoint,
+} from '../../domain/journal/questions.js';
+import type { JournalState } from '../../domain/journal/state.js';
 import type { Outcome, Phase } from '../../domain/run.js';
 import { iso } from '../../domain/text.js';
-import { readOwnJson, replaceFile } from '../files/files.js';
+import { outcomeOf010 } from '../../release-0.1/files.js';
 import type { Root } from '../root/root.js';
+import { systemClock } from '../system/clock.js';
 import { stateOf } from '../system/processes.js';
-import { RunFolder } from './folder.js';
-import { readInflight } from './inflight.js';
+import { clearInflight, readInflight } from './inflight.js';
+import { orNothing, privateFilesProblem } from './places.js';
+import { latestRunId, openRuns, stateOfRun, type StoredRun, unmarkFinished } from './store.js';
 
 export interface CurrentRun {
   run_id: string;
@@ -16,44 +29,53 @@ export interface CurrentRun {
   stranded: boolean;
 }
 
-const DEFAULT_LEASE_SECONDS = 10;
+export const viewpointOn = (state: JournalState): Viewpoint => ({ now: runTime(state, systemClock), stateOf });
 
-/** The failsafe signs in every second. */
-const SILENT_MS = 4000;
-
-export function isFailsafeArmed(folder: RunFolder): boolean {
-  const failsafe = folder.read('failsafe');
-  return failsafe !== undefined && stateOf(failsafe.process) !== 'ended' && Date.now() - failsafe.at < SILENT_MS;
+export function describeRun({ id, state }: StoredRun): CurrentRun {
+  const { phase, since } = phaseOf(state);
+  return {
+    run_id: id,
+    target: state.pinned.target.id,
+    phase,
+    since: iso(since),
+    stranded: isStranded(state, viewpointOn(state)),
+  };
 }
 
-const pointer = (root: Root): string => join(root.local, 'latest-run.json');
-
-export function noteLatestRun(root: Root, runId: string): void {
-  replaceFile(pointer(root), JSON.stringify(runId), { durable: false });
-}
-
-const latestRunId = (root: Root): string | undefined => readOwnJson<string>(pointer(root));
-
-/** The run in flight, from files alone. One that lost its worker before it injected is no longer in flight. */
-export function currentRun(root: Root): CurrentRun | null {
+/** `.inflight` speaks only where no journal does: for a user who may not read them, or a run whose files are lost. */
+export function runWithoutJournal(root: Root): CurrentRun | null {
   const inflight = readInflight(root);
-  const runId = inflight?.run_id ?? latestRunId(root);
-  if (runId === undefined) return null;
-  const run = new RunFolder(root, runId);
-  const progress = run.read('progress');
-  const abandoned = run.leaseAgeMs() > (run.read('pinned')?.target.failsafe_seconds ?? DEFAULT_LEASE_SECONDS) * 1000;
-  if (progress && (inflight || !(abandoned || run.has('outcome')))) {
-    return {
-      run_id: runId,
-      target: progress.target,
-      phase: progress.phase,
-      since: iso(progress.since),
-      stranded: abandoned && !isFailsafeArmed(run),
-    };
-  }
-  return inflight
-    ? { run_id: runId, target: inflight.target, phase: 'observing', since: inflight.started_at, stranded: true }
-    : null;
+  if (!inflight || outcomeOf010(root, inflight.run_id) || stateOfRun(root, inflight.run_id)) return null;
+  const { run_id, target, started_at } = inflight;
+  return { run_id, target, phase: 'observing', since: started_at, stranded: !privateFilesProblem(root) };
+}
+
+export const runsInFlight = (root: Root): StoredRun[] =>
+  openRuns(root).filter(({ state }) => isInFlight(state, viewpointOn(state)));
+
+/** A run whose fault may be live comes before one that is still on its way there. */
+export function currentRun(root: Root): CurrentRun | null {
+  const runs = runsInFlight(root);
+  const armed = runs.find(({ state }) => state.armed);
+  if (armed) return describeRun(armed);
+  const latest = runs.at(-1);
+  return runWithoutJournal(root) ?? (latest ? describeRun(latest) : null);
+}
+
+/** From the arming of a run until its record is written, or its recovery is confirmed if that comes later. */
+export const mayBeLive = (state: JournalState): boolean =>
+  isUnrecovered(state) || (state.armed !== undefined && !state.closed && (state.inject !== undefined || !state.stop));
+
+export function outcomeOfRun(root: Root, runId: string): Outcome | undefined {
+  const state = stateOfRun(root, runId);
+  return state ? outcomeOf(state) : outcomeOf010(root, runId);
+}
+
+/** Brings `.inflight` and the list of open runs in line with the journals, as after a crash or another checkout's recovery. */
+export function tidyRuns(root: Root): void {
+  const named = readInflight(root)?.run_id;
+  if (named && outcomeOfRun(root, named)) orNothing(() => clearInflight(root, named));
+  unmarkFinished(root);
 }
 
 export interface Whereabouts {
@@ -66,5 +88,5 @@ export interface Whereabouts {
 export function whereabouts(root: Root, runId: string | null): Whereabouts {
   const current = currentRun(root);
   const id = runId ?? current?.run_id ?? latestRunId(root) ?? null;
-  return { current, run_id: id, outcome: id === null ? null : (new RunFolder(root, id).read('outcome') ?? null) };
+  return { current, run_id: id, outcome: (id === null ? null : outcomeOfRun(root, id)) ?? null };
 }

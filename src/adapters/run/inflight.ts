@@ -1,9 +1,13 @@
+// This module keeps `.inflight`, which shows people and other programs that a fault may be live. Smith itself goes by
+// the journal wherever there is one.
+
 import { lstatSync, rmSync } from 'node:fs';
 import { iso, oneLine } from '../../domain/text.js';
-import { createFile, readOwnJson } from '../files/files.js';
+import { readOwnJson, replaceFile } from '../files/files.js';
 import type { Root } from '../root/root.js';
 
-/** While this file exists, a fault may be live. */
+const UNKNOWN = 'unknown';
+
 export interface Inflight {
   target: string;
   run_id: string;
@@ -21,18 +25,18 @@ export function readInflight(root: Root): Inflight | undefined {
     return typeof value === 'string' ? oneLine(value) : fallback;
   };
   return {
-    target: field('target', 'unknown'),
-    run_id: field('run_id', 'unknown'),
+    target: field('target', UNKNOWN),
+    run_id: field('run_id', UNKNOWN),
     started_at: field('started_at', iso(stats.mtimeMs)),
   };
 }
 
-/** False if the file exists: the last word on "one experiment at a time", whatever engines are about. */
-export function markInflight(root: Root, target: string, runId: string): boolean {
+export function markInflight(root: Root, target: string, runId: string): void {
   const inflight: Inflight = { target, run_id: runId, started_at: iso(Date.now()) };
-  return createFile(root.inflight, `${JSON.stringify(inflight, null, 2)}\n`);
+  replaceFile(root.inflight, `${JSON.stringify(inflight, null, 2)}\n`);
 }
 
+/** A file that names no run was cut short, and no other run can have been armed beside this one. */
 export function clearInflight(root: Root, runId: string): void {
-  if (readInflight(root)?.run_id === runId) rmSync(root.inflight, { force: true });
+  if ([runId, UNKNOWN].includes(readInflight(root)?.run_id ?? '')) rmSync(root.inflight, { force: true });
 }

@@ -1,16 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import type { ProcessId } from '../../domain/journal/entries.js';
 import { sha256 } from '../files/digest.js';
 import { waitFor } from './wait.js';
 
-/** Names one process for good: a process id alone is reused, and means nothing in another container or boot. */
-export interface ProcessId {
-  pid: number;
-  started: string;
-  /** Processes of one space can see and signal each other. */
-  space: string;
-}
+export type { ProcessId };
 
 const digest = (text: string): string => sha256(text).slice(0, 12);
 const hasProc = existsSync('/proc/self/stat');

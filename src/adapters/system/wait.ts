@@ -7,10 +7,10 @@ export async function waitFor<T>(
   timeoutMs: number,
   everyMs = 25,
 ): Promise<T | undefined> {
-  const deadline = Date.now() + timeoutMs;
+  const deadline = performance.now() + timeoutMs;
   for (;;) {
     const value = condition();
-    const leftMs = deadline - Date.now();
+    const leftMs = deadline - performance.now();
     if (value || leftMs <= 0) return value || undefined;
     await sleep(Math.min(everyMs, leftMs));
   }

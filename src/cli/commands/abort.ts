@@ -3,7 +3,7 @@ import { findRoot, fromRoot, type Root } from '../../adapters/root/root.js';
 import type { Answer } from '../../domain/answers.js';
 import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
 import { type GlobalOptions, NO_ROOT, osUser } from '../context.js';
-import { printResult } from '../output.js';
+import { printProgress, printResult } from '../output.js';
 
 // Only what writes the file is imported here. Everything else loads once the file is on disk.
 
@@ -56,8 +56,10 @@ export default async function abort(options: AbortOptions): Promise<ExitCode> {
     );
     return EXIT.ok;
   }
-  const [wasBroadcast] = await Promise.all([
+  const [wasBroadcast, recovered, { recoveryExitCode, recoveryLine }] = await Promise.all([
     broadcast(root, undefined).catch(() => false),
+    import('../../run/rescue.js').then(({ abortRuns }) => abortRuns(root, printProgress)),
+    import('../render/recovery.js'),
     import('../../adapters/evidence/kill-switch-trail.js')
       .then(({ auditKillSwitch }) => auditKillSwitch(root))
       .catch(() => undefined),
@@ -68,9 +70,14 @@ export default async function abort(options: AbortOptions): Promise<ExitCode> {
   const commit = `Commit and push ${fromRoot(root, root.killSwitch)} with the audit log, so that it holds in every clone and in CI.`;
   printResult(
     options,
-    { kill_switch: { engaged: true, reason: readKillSwitch(root).reason }, broadcast: wasBroadcast },
+    { kill_switch: { engaged: true, reason: readKillSwitch(root).reason }, broadcast: wasBroadcast, recovered },
     () =>
-      `The kill switch is engaged. ${told}\n${commit}\n"smith status" shows the restore. To run again: smith resume --reason TEXT`,
+      [
+        `The kill switch is engaged. ${told}`,
+        ...recovered.map(recoveryLine),
+        commit,
+        '"smith status" shows the restore. To run again: smith resume --reason TEXT',
+      ].join('\n'),
   );
-  return EXIT.ok;
+  return recoveryExitCode(recovered);
 }

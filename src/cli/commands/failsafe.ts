@@ -1,11 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RunFolder } from '../../adapters/run/folder.js';
-import { readInflight } from '../../adapters/run/inflight.js';
 import { log } from '../../background/log.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';
+import { isPresent } from '../../domain/journal/questions.js';
 import { standBy } from '../../run/failsafe.js';
-import { mayActOn } from '../../run/restore.js';
-import { Run } from '../../run/run.js';
+import { armedRuns } from '../../run/rescue.js';
 import { type GlobalOptions, requireRoot } from '../context.js';
 import { printResult } from '../output.js';
 import { shutdownSignal } from '../serve.js';
@@ -18,10 +16,9 @@ export default async function failsafe(options: GlobalOptions): Promise<ExitCode
   void shutdownSignal().then(() => leaving.abort());
   printResult(options, { ready: true }, () => "Smith's failsafe is ready.");
   while (!leaving.signal.aborted) {
-    const inflight = readInflight(root);
-    const run = inflight && Run.open(new RunFolder(root, inflight.run_id));
-    if (run && mayActOn(run) && !run.folder.has('outcome')) {
-      log('info', 'standing by', { run_id: inflight.run_id, target: inflight.target });
+    const run = armedRuns(root).find(({ state, view }) => !isPresent(state, state.failsafe, view));
+    if (run) {
+      log('info', 'standing by', { run_id: run.id, target: run.target.id });
       await standBy(run, () => leaving.signal.aborted);
     }
     await sleep(POLL_MS);

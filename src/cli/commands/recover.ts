@@ -1,23 +1,32 @@
-import { EXIT, type ExitCode } from '../../domain/errors.js';
+// This module is the command `smith recover`.
+
+import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { oneLine } from '../../domain/text.js';
-import { recover, type Recovery } from '../../run/recover.js';
+import { markMended, recover } from '../../run/recover.js';
 import { type GlobalOptions, osUser, requireRoot } from '../context.js';
 import { printProgress, printResult } from '../output.js';
-import { mark, wrap } from '../render/screen.js';
+import { recoveryExitCode, recoveryLine } from '../render/recovery.js';
 
-function describe({ target, restore_confirmed, detail, record }: Recovery): string {
-  const result = restore_confirmed
-    ? `${target} is restored, and its recovery confirmed.`
-    : `Recovery of ${target} is NOT confirmed: ${detail}.`;
-  return `${mark(restore_confirmed)} ${wrap(`${result}${record ? ` Commit ${record} and the audit log.` : ''}`, 4)}`;
+interface RecoverOptions extends GlobalOptions {
+  mended?: boolean;
+  reason?: string;
+  by?: string;
 }
 
-export default async function recoverCommand(options: GlobalOptions): Promise<ExitCode> {
-  const recovered = await recover(requireRoot(options), osUser(), (line) => printProgress(oneLine(line)));
+export default async function recoverCommand(options: RecoverOptions): Promise<ExitCode> {
+  const { mended = false, reason = '', by = osUser() } = options;
+  if (mended !== (reason.trim() !== ''))
+    throw new SmithError(
+      '--mended and --reason go together. Say how the fault was undone, for the audit log.',
+      EXIT.usage,
+    );
+  const [root, who] = [requireRoot(options), oneLine(by, 100)];
+  const say = (line: string): void => printProgress(oneLine(line));
+  const recovered = await (mended ? markMended(root, who, reason, say) : recover(root, who, say));
   printResult(
     options,
     { recovered },
-    () => recovered.map(describe).join('\n') || 'Nothing is stranded, and every recovery is confirmed.',
+    () => recovered.map(recoveryLine).join('\n') || 'Nothing is stranded, and every recovery is confirmed.',
   );
-  return recovered.every(({ restore_confirmed }) => restore_confirmed) ? EXIT.ok : EXIT.unrecovered;
+  return recoveryExitCode(recovered);
 }

@@ -1,16 +1,19 @@
 import { findRoot } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import type { RunStatus } from '../../domain/run.js';
+import { rescueStranded } from '../../run/rescue.js';
 import { holdRunningEngine } from '../../temporal/engine-file.js';
 import { ask } from '../ask.js';
 import type { GlobalOptions } from '../context.js';
 import { LiveView } from '../live-view.js';
 import { printOutcome } from '../outcome.js';
+import { printProgress } from '../output.js';
 
 export default async function watch(options: GlobalOptions, runId: string | undefined): Promise<ExitCode> {
   const root = findRoot(options.root);
   // Before the look, so that a run which is found unfinished still has its engine afterwards.
   holdRunningEngine(root);
+  if (root) await rescueStranded(root, printProgress);
   const found = await ask(options, 'whereabouts', runId ?? null);
   if (found.outcome) return printOutcome(options, found.outcome);
   if (found.run_id === null)

@@ -30,5 +30,8 @@ export function addSafetyCommands(program: Command): void {
     .description(
       "Run a stranded run's pinned restore, confirm health, record it and free the lock. Exits 6 if recovery is not confirmed.",
     )
+    .option('--mended', 'take your word that the fault was undone by hand')
+    .option('--reason <text>', 'with --mended: what was done, for the audit log')
+    .option(...BY)
     .action(lazy(() => import('../commands/recover.js')));
 }

@@ -41,7 +41,7 @@ export function summaryScreen(outcome: Recorded): string {
     fields([
       ['Target', `${record.target} [${record.env}]`],
       ['Hypothesis', record.hypothesis],
-      ['Verdict', verdictCell(record.verdict, verdictText(record))],
+      ['Verdict', verdictCell(record.restore_confirmed === false ? 'FAIL' : record.verdict, verdictText(record))],
       ...record.reasons.map((reason): [string, string] => ['', reason]),
       ...resultFacts(record),
       ['Record', outcome.record_path],

@@ -1,6 +1,6 @@
 import { placeOf } from '../../domain/audit.js';
 import { minuteOf } from '../../domain/day.js';
-import { cardFacts } from '../../domain/summary.js';
+import { cardFacts, NOT_RESTORED } from '../../domain/summary.js';
 import type { TargetCard } from '../../domain/target.js';
 import type { LastRun, Listing, Status } from '../../run/overview.js';
 import { cloneStatusLines } from './clone-status.js';
@@ -8,7 +8,9 @@ import { type Cell, fields, paint, screen, table, verdictCell, warning } from '.
 
 const NONE_ENROLLED = ['No targets are enrolled. To enroll one, see review-resilience/smith/README.md.'];
 
-function lastRunCell({ last_verdict, last_run_at }: LastRun): Cell {
+function lastRunCell({ last_verdict, last_run_at, last_restore_confirmed }: LastRun): Cell {
+  if (last_run_at && last_restore_confirmed === false)
+    return { text: `${NOT_RESTORED} (${last_verdict}) on ${minuteOf(last_run_at)}`, colour: paint.red };
   return last_verdict && last_run_at
     ? verdictCell(last_verdict, `${last_verdict} on ${minuteOf(last_run_at)}`)
     : { text: 'never run', colour: paint.dim };
@@ -17,14 +19,15 @@ function lastRunCell({ last_verdict, last_run_at }: LastRun): Cell {
 export const troubleLines = ({ problems, damage }: Omit<Listing, 'targets'>): string[] =>
   [...problems, ...damage.map((found) => `Damaged: ${placeOf(found)}: ${found.problem}`)].map(warning);
 
-export function urgentLines({ in_flight, unrecovered }: Status): string[] {
+export function urgentLines({ in_flight, unrecovered, unreadable }: Status): string[] {
   const stranded = in_flight?.stranded
     ? [`The run on ${in_flight.target} is stranded: no worker is driving it, and its fault may be live.`]
     : [];
   const unconfirmed = unrecovered.map(
-    ({ target, run_id }) => `Recovery of ${target} is not confirmed (run ${run_id}).`,
+    ({ target, run_id }) => `${target} was ${NOT_RESTORED}: its recovery is not confirmed (run ${run_id}).`,
   );
-  return [...stranded, ...unconfirmed].map((text) => warning(`${text} Run "smith recover".`));
+  const urgent = [...stranded, ...unconfirmed].map((text) => `${text} Run "smith recover".`);
+  return [...urgent, ...(unreadable ? [unreadable] : [])].map(warning);
 }
 
 export function statusScreen(status: Status): string {

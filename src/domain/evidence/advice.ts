@@ -14,7 +14,8 @@ const DISMISSAL_FIXES: Record<Dismissal, (source: string) => string> = {
   muted: (source) => `Lift or narrow the mute or downtime in ${source} that covers this alert.`,
   unrouted: (source) => `Route the alert in ${source} to a receiver that tells somebody.`,
   rule_error: (source) => `Mend the rule in ${source}: it could not be evaluated while the fault was live.`,
-  unrecognised: (source) => `If that message in ${source} was the alert, describe it with "match".`,
+  unrecognised: (source) =>
+    `If that message in ${source} was the alert, add its name to "match", or set bot_id, query or state_field.`,
   pending: () => 'The rule matched but never left pending. Shorten the time that it waits before it fires.',
   resolved: () => 'The alert resolved while the fault was live. Make the rule hold for as long as the fault does.',
   began_before_inject: (source) => `Clear the older alert in ${source}: a new failure adds nothing to it.`,
@@ -83,6 +84,20 @@ export function adviceOn(kind: IssueKind, record: RunRecord): Advice | undefined
       return {
         why: 'A probe that goes back to up during a fault resets alert timers and resolves incidents that are not over.',
         actions: ['Find what reported healthy during the fault, such as a restart loop or a check of several nodes.'],
+      };
+    case 'alert_ended':
+      return {
+        why: `An alert that ends while ${target} is still broken tells ${owner} that the trouble is over.`,
+        actions: [
+          'Make the rule hold for as long as the fault does: alert on a state and not on a change, or add keep_firing_for.',
+        ],
+      };
+    case 'service_slowed':
+      return {
+        why: `The users of ${target} were served, but had to wait, and nothing counts that as an outage.`,
+        actions: [
+          'Find what requests wait for, such as a timeout before a retry. To make it a claim, set max_latency_ms on the service probe.',
+        ],
       };
     case 'failover_broken':
       return {

@@ -4,6 +4,7 @@ import { ALERT_MISSES, diagnosisOf, pathOf } from '../alert-path/trials.js';
 import { pathNotes } from '../alert-path/waterfall.js';
 import { dayOf } from '../day.js';
 import type { RunRecord } from '../record.js';
+import { verdictText } from '../summary.js';
 import type { Agent, Severity } from '../verdict/issues.js';
 import { judge } from '../verdict/judge.js';
 import { adviceOn } from './advice.js';
@@ -55,7 +56,7 @@ export function findingOf(record: RunRecord, recordPath: string): Finding | null
     // Where the alert's path shows the cause, its fix takes the place of the guesses.
     return diagnosis && ALERT_MISSES.includes(kind) ? { ...general, actions: diagnosis.fixes } : general;
   });
-  const outcome = record.abort_reason ? `${record.verdict} (${record.abort_reason})` : record.verdict;
+  const outcome = verdictText(record);
   const control = record.rules.attested_control;
   return {
     id: record.finding_id,

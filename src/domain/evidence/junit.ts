@@ -1,6 +1,9 @@
+// This module writes runs as a JUnit report, in which only a PASS is green.
+
 import { escapeXml } from '../markup.js';
-import { hasTimeline, type SignalResult, type StoredRecord } from '../record.js';
+import { hasTimeline, type RunRecord, type SignalResult, type StoredRecord } from '../record.js';
 import type { TurnedAway } from '../run.js';
+import { verdictText } from '../summary.js';
 import { seconds } from '../text.js';
 import type { IssueKind } from '../verdict/issues.js';
 import { judge } from '../verdict/judge.js';
@@ -10,12 +13,13 @@ interface TestCase {
   seconds?: number | null;
   /** Absent when the case passed. An `error` is a question that the run left open. */
   result?: { tag: 'failure' | 'error' | 'skipped'; type: string; message: string };
+  output?: string;
 }
 
 const FAILURES: Record<'detection' | 'alert' | 'failover' | 'restore', IssueKind[]> = {
   detection: ['detection_late', 'detection_missing'],
   alert: ['alert_late', 'alert_missing'],
-  failover: ['failover_broken', 'blast_radius_exceeded', 'failed_open'],
+  failover: ['failover_broken', 'blast_radius_exceeded'],
   restore: ['restore_unconfirmed'],
 };
 
@@ -50,10 +54,20 @@ function casesOf(record: StoredRecord): TestCase[] {
     if (record.restore_confirmed === null) return skipped('Nothing was injected.');
     return record.restore_confirmed ? undefined : failed('Recovery is NOT confirmed.');
   };
+  const denial = ({ name, held, answers }: RunRecord['must_deny'][number]): TestCase => {
+    const through = {
+      tag: 'failure',
+      type: 'failed_open',
+      message: `A request got through: ${answers.at(-1)}.`,
+    } as const;
+    const result = held === false ? through : (aborted ?? (held ? undefined : failed('No denial was seen.')));
+    return { name: `must_deny: ${name}`, result, output: `Answers: ${answers.join(', ') || 'none'}` };
+  };
   return [
     signal('detection', record.detection),
     signal('alert', record.alert),
     { name: 'failover', result: judged('failover') ?? failover() },
+    ...(hasTimeline(record) ? record.must_deny.map(denial) : []),
     { name: 'restore', result: judged('restore') ?? restore() },
   ];
 }
@@ -68,30 +82,49 @@ const attributes = (values: Record<string, string | number | undefined>): string
     .flatMap(([name, value]) => (value === undefined ? [] : [`${name}="${escapeXml(String(value))}"`]))
     .join(' ');
 
-function caseXml(suite: string, { name, seconds: time, result }: TestCase): string[] {
+function caseXml(suite: string, { name, seconds: time, result, output }: TestCase): string[] {
   const open = `    <testcase ${attributes({ classname: suite, name, time: time ?? 0 })}`;
-  if (!result) return [`${open}/>`];
-  const { tag, type, message } = result;
-  const detail = attributes({ type: tag === 'skipped' ? undefined : type, message });
-  return [`${open}>`, `      <${tag} ${detail}>${escapeXml(message)}</${tag}>`, '    </testcase>'];
+  const detail =
+    result && attributes({ type: result.tag === 'skipped' ? undefined : result.type, message: result.message });
+  const inside = [
+    ...(result ? [`      <${result.tag} ${detail}>${escapeXml(result.message)}</${result.tag}>`] : []),
+    ...(output ? [`      <system-out>${escapeXml(output)}</system-out>`] : []),
+  ];
+  return inside.length === 0 ? [`${open}/>`] : [`${open}>`, ...inside, '    </testcase>'];
 }
 
-/** A JUnit report with one case each for detection, alert, failover and restore. Only a PASS is green. */
-export function junitOf(outcome: StoredRecord | TurnedAway): string {
-  const record = 'verdict' in outcome ? outcome : undefined;
-  const cases = 'verdict' in outcome ? casesOf(outcome) : casesNotRun(outcome);
-  const count = (tag: string): number => cases.filter(({ result }) => result?.tag === tag).length;
-  const totals = { tests: cases.length, failures: count('failure'), errors: count('error') };
-  const name = `smith.${outcome.target}`;
+type Result = StoredRecord | TurnedAway;
+
+const count = (cases: TestCase[], tag: string): number => cases.filter(({ result }) => result?.tag === tag).length;
+const totalsOf = (cases: TestCase[]): Record<string, number> => ({
+  tests: cases.length,
+  failures: count(cases, 'failure'),
+  errors: count(cases, 'error'),
+});
+
+function suiteXml(result: Result, cases: TestCase[]): string[] {
+  const record = 'verdict' in result ? result : undefined;
+  const name = `smith.${result.target}`;
   return [
-    '<?xml version="1.0" encoding="UTF-8"?>',
-    `<testsuites ${attributes({ name: 'smith', ...totals })}>`,
-    `  <testsuite ${attributes({ name, ...totals, skipped: count('skipped'), timestamp: record?.timestamp })}>`,
+    `  <testsuite ${attributes({ name, ...totalsOf(cases), skipped: count(cases, 'skipped'), timestamp: record?.timestamp })}>`,
     ...cases.flatMap((testCase) => caseXml(name, testCase)),
     ...(record
-      ? [`    <system-out>${escapeXml(`${record.verdict}. Hypothesis: ${record.hypothesis}`)}</system-out>`]
+      ? [`    <system-out>${escapeXml(`${verdictText(record)}. Hypothesis: ${record.hypothesis}`)}</system-out>`]
       : []),
     '  </testsuite>',
+  ];
+}
+
+/** A suite for each run, with a case for detection, alert, failover, each `must_deny` check and restore. */
+export function junitOf(...results: Result[]): string {
+  const suites = results.map((result) => ({
+    result,
+    cases: 'verdict' in result ? casesOf(result) : casesNotRun(result),
+  }));
+  return [
+    '<?xml version="1.0" encoding="UTF-8"?>',
+    `<testsuites ${attributes({ name: 'smith', ...totalsOf(suites.flatMap(({ cases }) => cases)) })}>`,
+    ...suites.flatMap(({ result, cases }) => suiteXml(result, cases)),
     '</testsuites>',
     '',
   ].join('\n');

@@ -1,3 +1,5 @@
+// This module checks that a record's verdict follows from its own evidence, under the rules of its own version.
+
 import { type BaseRecord, hasTimeline, type RunRecord, type SignalResult, type StoredRecord } from '../record.js';
 import { judge } from './judge.js';
 
@@ -5,6 +7,7 @@ const sameSignal = (a: SignalResult, b: SignalResult): boolean =>
   a.fired === b.fired && a.within_sla === b.within_sla && a.elapsed_s === b.elapsed_s;
 
 function againstTimeline(record: RunRecord): string[] {
+  if (record.rules.version !== record.schema_version) return ['Its rules are of another version than the record.'];
   const derived = judge(record.timeline, record.rules);
   if (derived.verdict !== record.verdict) {
     return [`The verdict is ${record.verdict}, but the timeline gives ${derived.verdict}.`];
@@ -14,6 +17,8 @@ function againstTimeline(record: RunRecord): string[] {
     detection: sameSignal(derived.detection, record.detection),
     alert: sameSignal(derived.alert, record.alert) && derived.alert.delivery_checked === record.alert.delivery_checked,
     failover: derived.failover.claimed === record.failover.claimed && derived.failover.held === record.failover.held,
+    must_deny: JSON.stringify(derived.must_deny) === JSON.stringify(record.must_deny),
+    service: JSON.stringify(derived.service) === JSON.stringify(record.service),
     restore_confirmed: derived.restore_confirmed === record.restore_confirmed,
   };
   return Object.entries(agreement).flatMap(([field, agrees]) =>

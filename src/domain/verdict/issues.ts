@@ -1,3 +1,5 @@
+// This module lists the rows of the verdict table: what each does to the verdict, and who hears of it.
+
 import type { AbortReason, Rules } from '../timeline.js';
 
 export const SEVERITIES = ['medium', 'high', 'critical'] as const;
@@ -9,6 +11,8 @@ export type Agent = 'niobe' | 'switch' | 'neo' | 'john-wick' | 'keymaker';
 export type IssueKind =
   | AbortReason
   | 'probe_flapped'
+  | 'alert_ended'
+  | 'service_slowed'
   | 'detection_late'
   | 'detection_missing'
   | 'alert_late'
@@ -33,6 +37,8 @@ const STOPPED: Row = { effect: 'abort', severity: null, route: [] };
 
 const TABLE: Record<IssueKind, Row> = {
   probe_flapped: { effect: 'none', severity: 'medium', route: ['niobe'] },
+  alert_ended: { effect: 'none', severity: 'medium', route: ['niobe'] },
+  service_slowed: { effect: 'none', severity: 'medium', route: ['niobe', 'switch'] },
   detection_late: { effect: 'fail', severity: 'medium', route: ['niobe'] },
   alert_late: { effect: 'fail', severity: 'medium', route: ['niobe'] },
   detection_missing: { effect: 'fail', severity: 'high', route: ['niobe'] },

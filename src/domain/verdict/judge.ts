@@ -1,15 +1,28 @@
-import type { AlertResult, RunRecord, SignalResult } from '../record.js';
+// This module is the verdict table, as a pure function of what was recorded. Whatever the evidence does not show is no
+// PASS. `rules.version` selects the rules that a record was written under.
+
+import type { RunRecord } from '../record.js';
 import type { TargetCard } from '../target.js';
 import type { AbortReason, Rules, Stop, Timeline } from '../timeline.js';
+import { skewIssues } from './clock-issues.js';
+import { denialGaps, denialResults } from './denial-issues.js';
 import { type Agent, highestSeverity, type Issue, issue, routingOf, type Severity } from './issues.js';
-import { coverageIssues, failoverIssues, watchdogIssues } from './service-issues.js';
-import { brokenFailoverMs, longestPauseMs } from './service.js';
+import { alertResult, caveatsOf, failoverResult, signalResult } from './results.js';
+import { breakerIssues, coverageIssues, failoverIssues, slownessIssues } from './service-issues.js';
 import { alertIssues, detectionIssues } from './signal-issues.js';
 import { alertTiming, detectionTiming, type FaultWindow, type Timing } from './signals.js';
 
 export interface Judgement extends Pick<
   RunRecord,
-  'verdict' | 'abort_reason' | 'detection' | 'alert' | 'failover' | 'restore_confirmed' | 'reasons'
+  | 'verdict'
+  | 'abort_reason'
+  | 'detection'
+  | 'alert'
+  | 'failover'
+  | 'must_deny'
+  | 'service'
+  | 'restore_confirmed'
+  | 'reasons'
 > {
   /** The rows of the verdict table that the run matched, the deciding one first. */
   issues: Issue[];
@@ -20,6 +33,7 @@ export interface Judgement extends Pick<
 
 export function rulesOf(card: TargetCard): Rules {
   return {
+    version: 2,
     detect_sla_seconds: card.detect_sla_seconds,
     alert_sla_seconds: card.alert_sla_seconds,
     expects_failover: card.expects_failover,
@@ -35,7 +49,7 @@ export function rulesOf(card: TargetCard): Rules {
 
 const STOPS: Record<AbortReason, string> = {
   blast_radius_exceeded: 'The service reached the abort threshold.',
-  failed_open: 'The request that must be denied got through.',
+  failed_open: 'A request that must be denied got through.',
   unhealthy_baseline: 'The baseline was not healthy.',
   alert_already_firing: 'A matching alert was firing before the inject.',
   inject_failed: 'The inject action failed.',
@@ -50,6 +64,11 @@ const STOPS: Record<AbortReason, string> = {
 
 const NOT_SEEN: Timing = { outcome: 'open', elapsedMs: null };
 
+export function windowOf({ inject_at, fault_at, fault_sure_at, restore }: Timeline): FaultWindow | undefined {
+  if (inject_at === null || fault_at === null || !restore) return undefined;
+  return { injectAt: inject_at, faultAt: fault_at, sureAt: fault_sure_at ?? fault_at, endAt: restore.started_at };
+}
+
 /** The reason to abort that lies in the stop itself, if it is not the normal end of watching. */
 function stopIssue({ reason, detail }: Stop, window: FaultWindow | undefined, rules: Rules): Issue | undefined {
   if (reason === 'observed') return window ? undefined : issue('interrupted', STOPS.interrupted);
@@ -58,77 +77,43 @@ function stopIssue({ reason, detail }: Stop, window: FaultWindow | undefined, ru
   return window && window.endAt >= window.faultAt + longerSlaMs ? undefined : issue('timeout', STOPS.timeout);
 }
 
-const resultOf = ({ outcome, elapsedMs }: Timing): SignalResult => ({
-  fired: elapsedMs !== null,
-  within_sla: outcome === 'in_time',
-  elapsed_s: elapsedMs === null ? null : Math.round(elapsedMs) / 1000,
-});
-
-/** Every source must fire in time, so the slowest one speaks for the list. */
-function alertResult(sources: AlertResult[], deliveryChecked: boolean): RunRecord['alert'] {
-  const fired = sources.length > 0 && sources.every((source) => source.fired);
-  return {
-    fired,
-    within_sla: fired && sources.every((source) => source.within_sla),
-    source: sources.map(({ source }) => source).join(', '),
-    elapsed_s: fired ? Math.max(...sources.map((source) => source.elapsed_s ?? 0)) : null,
-    sources,
-    delivery_checked: deliveryChecked,
-  };
+/** Aborts come first, then failures. Where the evidence shows what the run was stopped for, it says so in the stop's place. */
+function ranked(tripped: Issue[], stopped: Issue | undefined, observed: Issue[]): Issue[] {
+  const explanation = [...tripped, ...observed].find((found) => found.kind === stopped?.kind);
+  const matched = [...new Set([...tripped, ...(stopped ? [explanation ?? stopped] : []), ...observed])];
+  return (['abort', 'fail', 'none'] as const).flatMap((effect) => matched.filter((found) => found.effect === effect));
 }
 
-function failoverResult(timeline: Timeline, rules: Rules, proven: boolean): RunRecord['failover'] {
-  const { service, inject_at, restore } = timeline;
-  const broken = restore !== null && brokenFailoverMs(service, rules, restore.started_at) !== undefined;
-  const held = broken ? false : proven || null;
-  return {
-    claimed: rules.expects_failover,
-    held: rules.expects_failover ? held : null,
-    samples: service.reduce((sum, span) => sum + (span.status === 'unknown' ? 0 : span.reads), 0),
-    longest_gap_s:
-      inject_at !== null && restore ? Math.round(longestPauseMs(service, inject_at, restore.started_at)) / 1000 : null,
-  };
-}
-
-function caveatsOf({ restore }: Timeline, passed: boolean, deliveryChecked: boolean): string[] {
-  return [
-    passed && 'Every claimed signal came within its SLA.',
-    passed && !deliveryChecked && 'Alert delivery not checked: the source shows only that the alert fired.',
-    restore?.confirmed && !restore.witnessed && 'The probe could not witness the recovery, since it never turned.',
-  ].filter((sentence) => typeof sentence === 'string');
-}
-
-/** The verdict table, as a pure function of what was recorded. Whatever the evidence does not show is no PASS. */
 export function judge(timeline: Timeline, rules: Rules): Judgement {
-  const { inject_at: injectAt, fault_at: faultAt, restore } = timeline;
-  const window =
-    injectAt !== null && faultAt !== null && restore ? { injectAt, faultAt, endAt: restore.started_at } : undefined;
-  const detection = window ? detectionTiming(timeline.probe, window, rules.detect_sla_seconds) : NOT_SEEN;
+  const { inject_at: injectAt, restore } = timeline;
+  const window = windowOf(timeline);
+  const detection = window ? detectionTiming(timeline.probe, window, rules) : NOT_SEEN;
   const alerts = timeline.alerts.map((trace) => ({
     trace,
     timing: window ? alertTiming(trace, window, rules.alert_sla_seconds) : NOT_SEEN,
   }));
 
   const stopped = stopIssue(timeline.stop, window, rules);
-  const tripped = injectAt === null ? [] : watchdogIssues(timeline, injectAt, rules);
+  const tripped = injectAt === null ? [] : breakerIssues(timeline, injectAt, rules);
   const finished = !stopped && tripped.length === 0;
-  const uncovered = window && finished ? coverageIssues(timeline, window, rules) : [];
-  const observed = window
-    ? [
-        ...detectionIssues(timeline.probe, detection, window, rules, finished),
-        ...alertIssues(alerts, window, rules, finished),
-        ...failoverIssues(timeline.service, rules, window.endAt),
-        ...uncovered,
-      ]
-    : [];
+  const uncovered =
+    window && finished ? [...coverageIssues(timeline, window, rules), ...denialGaps(timeline, window, rules)] : [];
+  const observed: Issue[] = [];
+  if (window) {
+    const skewed = skewIssues(timeline, window.faultAt);
+    const isTimed = skewed.length === 0 && timeline.clock_steps.length === 0;
+    observed.push(
+      ...skewed,
+      ...(isTimed ? detectionIssues(timeline.probe, detection, window, rules, finished) : []),
+      ...(isTimed ? alertIssues(alerts, window, rules, finished) : []),
+      ...failoverIssues(timeline.service, rules, window),
+      ...slownessIssues(timeline),
+      ...(isTimed ? uncovered : []),
+    );
+  }
   if (finished && alerts.length === 0) observed.push(issue('interrupted', 'No alert source was read.'));
 
-  // Where the evidence shows what the run was stopped for, it says so better than the stop does.
-  const explanation = [...tripped, ...observed].find((found) => found.kind === stopped?.kind);
-  const matched = [...new Set([...tripped, ...(stopped ? [explanation ?? stopped] : []), ...observed])];
-  const issues = (['abort', 'fail', 'none'] as const).flatMap((effect) =>
-    matched.filter((found) => found.effect === effect),
-  );
+  const issues = ranked(tripped, stopped, observed);
   if (injectAt !== null && !restore?.confirmed) {
     issues.push(
       issue('restore_unconfirmed', `Recovery is NOT confirmed: ${restore?.detail ?? 'no restore was recorded'}.`),
@@ -137,18 +122,20 @@ export function judge(timeline: Timeline, rules: Rules): Judgement {
 
   const [deciding] = issues;
   const verdict = ({ abort: 'ABORTED', fail: 'FAIL', none: 'PASS' } as const)[deciding?.effect ?? 'none'];
-  const deliveryChecked = timeline.alerts.some((trace) => trace.shows_delivery);
+  const alert = alertResult(alerts);
   return {
     verdict,
     abort_reason: deciding?.effect === 'abort' ? (deciding.kind as AbortReason) : null,
-    detection: resultOf(detection),
-    alert: alertResult(
-      alerts.map(({ trace, timing }) => ({ source: trace.source, ...resultOf(timing) })),
-      deliveryChecked,
-    ),
+    detection: signalResult(detection),
+    alert,
     failover: failoverResult(timeline, rules, finished && uncovered.length === 0),
+    must_deny: denialResults(timeline, finished ? window : undefined, rules),
+    service: timeline.traffic,
     restore_confirmed: injectAt === null ? null : (restore?.confirmed ?? false),
-    reasons: [...issues.map((found) => found.sentence), ...caveatsOf(timeline, verdict === 'PASS', deliveryChecked)],
+    reasons: [
+      ...issues.map((found) => found.sentence),
+      ...caveatsOf(timeline, verdict === 'PASS', alert.delivery_checked),
+    ],
     issues,
     severity: highestSeverity(issues),
     suggested_next: routingOf(issues, rules),

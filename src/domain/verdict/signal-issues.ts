@@ -1,8 +1,18 @@
+// This module finds the rows of the verdict table that concern the detection and the alerts.
+
 import type { Unknown } from '../readings.js';
 import { seconds } from '../text.js';
 import type { AlertTrace, Dismissal, Rules, Span } from '../timeline.js';
 import { type Issue, issue } from './issues.js';
-import { type FaultWindow, flapped, freshSpans, type Timing, turnedEarly } from './signals.js';
+import {
+  type FaultWindow,
+  flapped,
+  freshSpans,
+  hasSampledFault,
+  isBeforeFault,
+  type Timing,
+  turnedEarly,
+} from './signals.js';
 import { lostOracle } from './spans.js';
 
 const DISMISSALS: Record<Dismissal, string> = {
@@ -24,13 +34,16 @@ export function lostIssue(what: string, { cause, detail }: Unknown): Issue {
   return issue('oracle_lost', sentence, cause === 'unreadable' ? undefined : 'high');
 }
 
+const beforeFault = ({ injectAt, faultAt }: FaultWindow): string =>
+  faultAt > injectAt ? 'while fault_check still saw no fault' : 'before the inject';
+
 function lateness({ elapsedMs }: Timing, slaSeconds: number): string {
   const elapsed = (elapsedMs ?? 0) / 1000;
   return `after ${seconds(elapsed)}, ${seconds(elapsed - slaSeconds)} past its SLA of ${seconds(slaSeconds)}`;
 }
 
 function watched(window: FaultWindow, slaSeconds: number): string {
-  return `in ${seconds((window.endAt - window.faultAt) / 1000)} of fault (SLA ${seconds(slaSeconds)})`;
+  return `during the ${seconds((window.endAt - window.faultAt) / 1000)} that the fault was live (SLA ${seconds(slaSeconds)})`;
 }
 
 /** `finished`: the run watched to the end, so an open question is itself a reason to abort. */
@@ -45,21 +58,27 @@ export function detectionIssues(
   const issues: Issue[] = [];
   const lost = lostOracle(probe);
   if (lost) issues.push(lostIssue('The probe', lost));
-  if (turnedEarly(probe, window.injectAt)) {
-    issues.push(
-      issue('unhealthy_baseline', 'The probe had turned before the inject, so this run proves nothing about it.'),
+  // Version 1 started its clocks at the inject's end, and so held signals only against the inject's start.
+  if (turnedEarly(probe, rules.version > 1 ? window.faultAt : window.injectAt)) {
+    const early = issue(
+      'unhealthy_baseline',
+      `The probe had turned ${beforeFault(window)}, so this run proves nothing about it.`,
     );
+    if (rules.version > 1) return [...issues, early];
+    issues.push(early);
   }
   if (timing.outcome === 'late') issues.push(issue('detection_late', `The probe turned ${lateness(timing, sla)}.`));
   if (timing.outcome === 'never')
     issues.push(issue('detection_missing', `The probe never turned ${watched(window, sla)}.`));
   if (timing.outcome === 'open' && finished && !lost) {
-    const frozen = probe.some((span) => span.reads > 1) && freshSpans(probe, window.injectAt).length === 0;
+    const hasSampled =
+      rules.version > 1 ? hasSampledFault(probe, window) : freshSpans(probe, window.injectAt).length > 0;
+    const frozen = probe.some((span) => span.reads > 1) && !hasSampled;
     issues.push(
       frozen
         ? issue(
             'oracle_lost',
-            'The monitoring still answered, but made no new sample of the probe after the inject.',
+            'The monitoring still answered, but made no new sample of the probe under the fault.',
             'high',
           )
         : issue('interrupted', 'A pause in sampling hides whether the probe turned within its SLA.'),
@@ -82,17 +101,32 @@ export function alertIssues(
     const where = `the ${trace.source} source`;
     const why = trace.dismissed.map((dismissal) => ` ${DISMISSALS[dismissal]}`).join('');
     if (trace.lost) return [lostIssue(`The ${trace.source} alert source`, { ...trace.lost, cause: 'unreadable' })];
+    if (
+      rules.version > 1 &&
+      trace.seen_at !== null &&
+      isBeforeFault(trace.seen_at, trace.began_at ?? Infinity, window.faultAt)
+    )
+      return [
+        issue(
+          'alert_already_firing',
+          `The alert in ${where} began ${beforeFault(window)}, so the fault did not cause it.`,
+        ),
+      ];
+    const ended =
+      trace.ended_at === null
+        ? []
+        : [issue('alert_ended', `The alert in ${where} ended while the fault was still live.`)];
     switch (timing.outcome) {
       case 'in_time':
-        return [];
+        return ended;
       case 'late':
-        return [issue('alert_late', `The alert reached ${where} ${lateness(timing, sla)}.${why}`)];
+        return [issue('alert_late', `The alert reached ${where} ${lateness(timing, sla)}.${why}`), ...ended];
       case 'never': {
         const what =
           trace.shows_delivery && firedUpstream
-            ? 'The alert fired but was not delivered to'
-            : 'No alert that counts reached';
-        return [issue('alert_missing', `${what} ${where} ${watched(window, sla)}.${why}`)];
+            ? `The alert fired, but it did not reach ${where}`
+            : `Smith saw no alert for this fault in ${where}`;
+        return [issue('alert_missing', `${what} ${watched(window, sla)}.${why}`)];
       }
       case 'open':
         return finished

@@ -38,7 +38,7 @@ function scaleOf({ timeline, rules }: RunRecord, injectAt: number): Scale {
   const restoredMs = Math.min((restore?.finished_at ?? 0) - injectAt, watchedMs * (1 + RESTORE_ROOM));
   const lengthMs = Math.max(watchedMs, restoredMs) * 1.03;
   const place = (at: number): number => Math.min(1, Math.max(0, (at - injectAt) / lengthMs));
-  return { injectAt, faultAt, endAt, lastAt: injectAt + lengthMs, place };
+  return { injectAt, faultAt, sureAt: timeline.fault_sure_at ?? faultAt, endAt, lastAt: injectAt + lengthMs, place };
 }
 
 function bar(stroke: Stroke, scale: Scale, from: number, to: number): Markup {
@@ -81,7 +81,7 @@ function signalLane(name: string, under: Markup[], timing: Timing, slaSeconds: n
 function signalLanes({ timeline, rules }: RunRecord, scale: Scale): Lane[] {
   if (timeline.fault_at === null || !timeline.restore) return [];
   const { detect_sla_seconds: detectSla, alert_sla_seconds: alertSla } = rules;
-  const detection = detectionTiming(timeline.probe, scale, detectSla);
+  const detection = detectionTiming(timeline.probe, scale, rules);
   return [
     signalLane('Probe', statusBars(timeline.probe, scale), detection, detectSla, scale),
     ...timeline.alerts.map((trace) => {

@@ -1,0 +1,64 @@
+// This module says where runs are kept: in the root, which every worker sees, and in this user's state folder, which
+// outlives a clean, a rename or a fresh clone. Each holds `runs/<run id>/`, and `open/<run id>` while a run needs care.
+
+import { execFileSync } from 'node:child_process';
+import { accessSync, constants, existsSync, openSync, readlinkSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { isAbsolute, join } from 'node:path';
+import { errorCode } from '../../domain/errors.js';
+import { sha256 } from '../files/digest.js';
+import { readHead } from '../files/files.js';
+import { fromRoot, type Root, rootAt } from '../root/root.js';
+import { namelessUserVariables } from '../system/nameless-user.js';
+
+/** Ids can come from Temporal's UI, so they are escaped into one plain folder name. */
+export const folderName = (runId: string): string => encodeURIComponent(runId).replaceAll('.', '%2E');
+
+export const runFolder = (store: string, runId: string): string => join(store, 'runs', folderName(runId));
+export const openMarker = (store: string, runId: string): string => join(store, 'open', folderName(runId));
+
+export function orNothing<T>(attempt: () => T): T | undefined {
+  try {
+    return attempt();
+  } catch {
+    return undefined;
+  }
+}
+
+/** The installation's own comes first. The one for the root's path holds the runs from before it had an id. */
+export function stateStores(root: Root): string[] {
+  const named = process.env.XDG_STATE_HOME ?? '';
+  const home = isAbsolute(named)
+    ? named
+    : orNothing(() => join(namelessUserVariables().HOME ?? homedir(), '.local', 'state'));
+  const id = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/.exec(readHead(root.installation, 1024))?.[0];
+  const keys = [...(id ? [id] : []), `path-${sha256(root.dir).slice(0, 32)}`];
+  return home ? keys.map((key) => join(home, 'smith', key)) : [];
+}
+
+const openedRoots = new Map<string, number | undefined>();
+
+/** Where a root is now. Linux can say where a folder went, if this process had asked before it was renamed. */
+export function rootNow(root: Root): Root {
+  if (openedRoots.get(root.dir) === undefined)
+    openedRoots.set(
+      root.dir,
+      orNothing(() => openSync(root.dir, 'r')),
+    );
+  if (existsSync(root.registry)) return root;
+  const moved = orNothing(() => rootAt(readlinkSync(`/proc/self/fd/${openedRoots.get(root.dir)}`)));
+  return moved && existsSync(moved.registry) ? moved : root;
+}
+
+/** Why this user cannot see the root's runs; undefined if they can. */
+export function privateFilesProblem(root: Root): string | undefined {
+  try {
+    accessSync(root.local, constants.R_OK | constants.X_OK);
+    return undefined;
+  } catch (error) {
+    if (errorCode(error) !== 'EACCES') return undefined;
+    const uid = String(orNothing(() => statSync(root.local).uid));
+    const owner = orNothing(() => execFileSync('id', ['-nu', uid], { encoding: 'utf8', stdio: 'pipe' }).trim());
+    return `This user may not read ${fromRoot(root, root.local)}/, which holds the state of runs. Run Smith as its owner, ${owner ?? `uid ${uid}`}.`;
+  }
+}

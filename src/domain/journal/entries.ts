@@ -1,0 +1,115 @@
+// This module lists what a run's journal can hold. A journal outlives an upgrade, so these shapes may only grow.
+
+import type { AlertReading, Denial, Reference, Sample } from '../readings.js';
+import type { RunRecord } from '../record.js';
+import type { Phase, Recorded, TurnedAway } from '../run.js';
+import type { Settings } from '../settings.js';
+import type { Target } from '../target.js';
+import type { Restoration, Restorer, Stop, Timeline } from '../timeline.js';
+
+/** Names one process for good: a process id alone is reused, and means nothing in another container or boot. */
+export interface ProcessId {
+  pid: number;
+  started: string;
+  /** Processes of one space can see and signal each other. */
+  space: string;
+}
+
+/** One answer from a source, and when it was asked for and given. */
+export interface Read<T> {
+  value: T;
+  startedAt: number;
+  endedAt: number;
+}
+
+export interface AlertSourceFacts {
+  name: string;
+  showsDelivery: boolean;
+  shows: 'states' | 'notices';
+}
+
+/** What a run injects and restores, fixed when it passes its gates. */
+export interface Pinned {
+  target: Target;
+  definition_hash: string;
+  slack: Settings['slack'];
+  requested_by: string;
+  started_at: number;
+  /** Temporal's id for this execution of the workflow. A reset makes a new one. */
+  execution: string;
+  /** The root's path when the run began, which tells one checkout's runs from another's. */
+  checkout: string;
+  alert_sources: AlertSourceFacts[];
+  /** Of the probes: why they may be slow to show a change. */
+  caveats: string[];
+}
+
+/** One moment on both clocks. Every process of that boot counts the run's time from it, on the monotonic one. */
+export interface ClockAnchor {
+  wallMs: number;
+  monotonicMs: number;
+  boot: string;
+}
+
+export interface RunningAction {
+  process: ProcessId;
+  /** When the action's time is up. */
+  deadline: number;
+}
+
+/** The copy of the actions' scripts. Only its adapter knows the other keys. */
+export interface ScriptsCopy {
+  hash: string | null;
+}
+
+export type FaultState = 'present' | 'absent' | 'unknown';
+
+/** In the order in which they first appear. Where two processes write the same kind of claim, the first line wins. */
+export type Entry =
+  | { type: 'admitted'; pinned: Pinned }
+  /** A worker is driving the run. While a fault may be live, it says so each second. */
+  | { type: 'lease'; process: ProcessId }
+  | { type: 'phase'; phase: Phase }
+  /** `sample` counts from 0 within a baseline, and is null for the last look before the inject. */
+  | { type: 'baseline'; sample: number | null; probe: Read<Sample>; service: Read<Sample>; denials: Reference[] }
+  | { type: 'announced'; how: 'slack' | 'printed_only' }
+  | { type: 'approved'; by: string }
+  /** From here on a fault may be live, and no other run may be armed. `host` is a hash, and a null `folder` is the root's. */
+  | { type: 'armed'; host: string; folder: string | null; scripts: ScriptsCopy | null }
+  /** This process is the breaker now, in place of any before it. */
+  | { type: 'failsafe'; process: ProcessId }
+  /** The writer is not frozen. */
+  | { type: 'alive' }
+  | { type: 'inject'; action: RunningAction; clock: ClockAnchor | null }
+  /** It has taken its process group with it unless it succeeded. `changed` are the pinned files that it wrote. */
+  | { type: 'inject_ended'; succeeded: boolean; changed: string[] }
+  | { type: 'fault_check'; read: Read<FaultState> }
+  | { type: 'probe' | 'service'; read: Read<Sample> }
+  | { type: 'alerts'; source: number; read: Read<AlertReading> }
+  | { type: 'denial_sent'; check: number; sentAt: number }
+  | { type: 'denial'; check: number; read: Read<Denial> }
+  /** The wall clock is now this far from the run's time. */
+  | { type: 'clock_step'; offsetMs: number }
+  /** From here on no inject can start. */
+  | { type: 'stop'; stop: Stop; by: Restorer }
+  /** The first to claim a turn may restore, until somebody claims a later one. */
+  | { type: 'restorer'; turn: number; process: ProcessId }
+  | { type: 'restore'; action: RunningAction }
+  /** The failsafe has had the answer to its last request. */
+  | { type: 'sampling_ended' }
+  | { type: 'restored'; restoration: Restoration }
+  | { type: 'ending'; ending: RunRecord | TurnedAway }
+  | { type: 'closing_posted' }
+  /** `stored` is null for a run that was turned away. */
+  | { type: 'closed'; stored: Omit<Recorded, 'outcome' | 'record'> | null }
+  /** A later attempt at a recovery that was not confirmed, or a person's word that it is mended. */
+  | { type: 'recovery'; confirmed: boolean }
+  /** What a release without a journal had seen of the fault. */
+  | {
+      type: 'imported';
+      evidence: Pick<Timeline, 'fault_at' | 'probe' | 'service'> | null;
+      baseline: RunRecord['baseline'];
+    };
+
+/** `n` counts a writer's lines from 1, so that a line which is in two copies is folded once. */
+export type Line = Entry & { writer: string; n: number; at: number };
