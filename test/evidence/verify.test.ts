@@ -1,14 +1,14 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFileSync, copyFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { syntheticRun } from '../../bench/synthetic-run.js';
 import { appendAudit, readAudit } from '../../src/adapters/evidence/audit-log.js';
 import { readRecords, writeRecord } from '../../src/adapters/evidence/records.js';
 import { trustedRecords } from '../../src/adapters/evidence/trust.js';
-import { noteLatestRun } from '../../src/adapters/run/current.js';
-import { RunFolder } from '../../src/adapters/run/folder.js';
+import { startJournal } from '../../src/adapters/run/store.js';
+import { identify } from '../../src/adapters/system/processes.js';
 import verify from '../../src/cli/commands/verify.js';
 import { addRun, baseRecord, call, daysAgo, edit, scratchRoot } from './scratch.js';
 
@@ -176,11 +176,17 @@ describe('verify passes', () => {
   test('the same for a run that never injected, but only while it is alive', () => {
     const root = scratchRoot();
     const { record, path } = writeRecord(root, syntheticRun({ target: 'proxy', startedAt: daysAgo(0) }));
-    const folder = new RunFolder(root, record.run_id);
-    mkdirSync(folder.path, { recursive: true });
-    folder.write('progress', { target: 'proxy', phase: 'recording', since: Date.now() });
-    folder.renewLease();
-    noteLatestRun(root, record.run_id);
+    const pinned = { target: { id: 'proxy', failsafe_seconds: 10 }, started_at: Date.now() };
+    const entries = [
+      { type: 'admitted', pinned },
+      { type: 'lease', process: identify(process.pid) },
+      { type: 'stop', stop: { reason: 'cancelled' }, by: 'workflow' },
+    ];
+    startJournal(
+      root,
+      record.run_id,
+      entries.map((entry, index) => ({ ...entry, writer: 'worker', n: index + 1, at: Date.now() })),
+    );
     expect(call(verify, root).json).toMatchObject({ ok: true, records: 0 });
 
     vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000);
