@@ -1,6 +1,7 @@
 // This module runs what a worker does outside any workflow: it relays the kill switch and looks after lost runs.
 
 import type { WorkerContext } from '../activities/context.js';
+import { auditKillSwitch } from '../adapters/evidence/kill-switch-trail.js';
 import { killSwitchStamp } from '../adapters/root/kill-switch.js';
 import { tidyRuns } from '../adapters/run/current.js';
 import { openRuns, pruneRuns } from '../adapters/run/store.js';
@@ -8,7 +9,6 @@ import { DAY_MS } from '../domain/day.js';
 import { guardId } from '../domain/ids.js';
 import { isDriverDead } from '../domain/journal/questions.js';
 import { conclude } from '../run/conclude.js';
-import { auditEngagement, auditLifting } from '../run/kill.js';
 import { openRun } from '../run/open.js';
 import { rescueStranded } from '../run/rescue.js';
 import { broadcastKill, ensureControl, isRunning } from '../temporal/control-client.js';
@@ -35,13 +35,13 @@ function every(intervalMs: number, what: string, task: () => void | Promise<void
 
 /** KILL_SWITCH may be made or deleted by hand, and then this is what tells Temporal and the audit log. */
 function killSwitchRelay({ root, client, queue }: WorkerContext): () => Promise<void> {
-  let relayed: string | undefined;
+  // Null until the first look, which also finds a file that went while no worker ran.
+  let relayed: string | undefined | null = null;
   return async () => {
     const stamp = killSwitchStamp(root);
     if (stamp === relayed) return;
-    if (relayed !== undefined) await auditLifting(root, relayed, 'unknown', 'The file was deleted by hand.');
-    if (stamp !== undefined) await Promise.all([broadcastKill(client, queue), auditEngagement(root)]);
-    log('warn', stamp === undefined ? 'kill switch lifted' : 'kill switch engaged');
+    await Promise.all([stamp && broadcastKill(client, queue), auditKillSwitch(root)]);
+    if (stamp || relayed) log('warn', stamp ? 'kill switch engaged' : 'kill switch lifted');
     relayed = stamp;
   };
 }

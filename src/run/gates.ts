@@ -4,11 +4,10 @@ import { closest, distance } from 'fastest-levenshtein';
 import { actionProblems, unsetVariables } from '../adapters/actions/program.js';
 import { quarantineOf } from '../adapters/clones/quarantine.js';
 import { loadBlackouts } from '../adapters/config/blackouts.js';
-import { definitionHash } from '../adapters/config/definition.js';
 import { describeProblem } from '../adapters/config/problem.js';
 import type { Registry } from '../adapters/config/registry.js';
 import { readRecords } from '../adapters/evidence/records.js';
-import { trustedRecords } from '../adapters/evidence/trust.js';
+import { stagingPassGate } from '../adapters/evidence/twin.js';
 import { deniedKey } from '../adapters/faults/denied.js';
 import { faultProblem } from '../adapters/faults/examine.js';
 import { readKillSwitch } from '../adapters/root/kill-switch.js';
@@ -17,7 +16,7 @@ import { openSources } from '../adapters/sources/index.js';
 import { blackoutDuring, describeBusinessHours, withinBusinessHours } from '../domain/calendar.js';
 import { safeMessage } from '../domain/errors.js';
 import type { GATES } from '../domain/gate-id.js';
-import { type Check, cooldownCheck, pass, refuse, stagingPassCheck } from '../domain/history-gates.js';
+import { type Check, cooldownCheck, pass, refuse } from '../domain/history-gates.js';
 import { longestRunMs } from '../domain/run.js';
 import { cardOf, type Target } from '../domain/target.js';
 import { iso } from '../domain/text.js';
@@ -80,13 +79,7 @@ function stagingCheck({ root, registry, target }: GateInput): Check {
   const twin = registry.targets.find(({ id, env }) => id === target.staging_twin && env === 'staging');
   if (!twin)
     return refuse(`The staging twin ${target.staging_twin} is not an enrolled staging target. Run "smith validate".`);
-  const { records, damage } = trustedRecords(root, twin.id);
-  const history = {
-    records: records.map(({ record }) => record).filter(({ env }) => env === 'staging'),
-    definitionHash: definitionHash(twin),
-    damaged: damage.map(({ path }) => path),
-  };
-  return stagingPassCheck(cardOf(target), history, Date.now());
+  return stagingPassGate(root, target, twin);
 }
 
 function quarantineCheck({ root, target }: GateInput): Check {

@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { appendAudit } from '../adapters/evidence/audit-log.js';
 import { writeFinding } from '../adapters/evidence/findings.js';
+import { auditKillSwitch } from '../adapters/evidence/kill-switch-trail.js';
 import { writeRecord } from '../adapters/evidence/records.js';
 import { engageKillSwitch } from '../adapters/root/kill-switch.js';
 import type { Root } from '../adapters/root/root.js';
@@ -16,7 +17,6 @@ import { escalation } from '../domain/messages.js';
 import type { RunRecord } from '../domain/record.js';
 import type { TurnedAway } from '../domain/run.js';
 import { cardOf } from '../domain/target.js';
-import { auditEngagement } from './kill.js';
 import type { Outside } from './outside.js';
 import { auditRefusal } from './refusal.js';
 
@@ -52,7 +52,7 @@ export function publisher(
       'smith',
       `Recovery of ${pinned.target.id} is not confirmed (run ${runId}). Run "smith recover".`,
     );
-    await auditEngagement(root);
+    await auditKillSwitch(root);
   }
 
   async function storeRecord(root: Root, judged: RunRecord): ReturnType<Outside['store']> {

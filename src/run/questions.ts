@@ -22,7 +22,8 @@ const ANSWERS: { [T in Topic]: (root: Root, argument: Questions[T][0]) => Promis
   list: async (root) => (await import('./overview.js')).listTargets(root),
   preview: async (root, target) => (await import('./preview.js')).preview(root, target),
   whereabouts: async (root, runId) => (await import('../adapters/run/current.js')).whereabouts(root, runId),
-  resume: async (root, { by, reason }) => (await import('./kill.js')).lift(root, by, reason),
+  resume: async (root, { by, reason }) =>
+    (await import('../adapters/evidence/kill-switch-trail.js')).liftWithAudit(root, by, reason),
 };
 
 export const answer = <T extends Topic>(root: Root, topic: T, argument: Questions[T][0]): Promise<Questions[T][1]> =>
