@@ -8,13 +8,16 @@ import { minuteOf } from '../domain/day.js';
 import { summaryOf } from '../domain/evidence/standing.js';
 import { escapeMarkdown as text } from '../domain/markup.js';
 import { hasTimeline, type StoredRecord } from '../domain/record.js';
+import { verdictText } from '../domain/summary.js';
 import { coverageHeadline, RULE_HEADINGS, ruleRows, unreadableWords } from './coverage-words.js';
 import type { Report, ReportedTarget } from './model.js';
 import {
   answerOf,
+  doubtWords,
   factsOf,
   FINDING_HEADINGS,
   findingNote,
+  furtherResults,
   pointWords,
   shownStanding,
   SIGNAL_NAMES,
@@ -22,7 +25,6 @@ import {
   STANDING_WORDS,
   trailWords,
   unknownTargetWords,
-  verdictWords,
 } from './words.js';
 
 function table(headings: string[], rows: string[][]): string {
@@ -70,13 +72,13 @@ function targetBlocks(target: ReportedTarget): string[] {
     ),
     table(
       ['Run', 'Verdict', 'Detection', 'Alert', 'Why', 'Record'],
-      runs.map(({ path, record }) => [
-        minuteOf(record.timestamp),
-        verdictWords(record),
-        signalWords(record.detection),
-        signalWords(record.alert),
-        summaryOf(record),
-        path,
+      runs.map((run) => [
+        minuteOf(run.record.timestamp),
+        verdictText(run.record),
+        signalWords(run.record.detection),
+        signalWords(run.record.alert),
+        [summaryOf(run.record), ...furtherResults(run.record), doubtWords(run)].filter(Boolean).join(' '),
+        run.path,
       ]),
     ),
     runs[0] ? pathTable(runs[0].record) : '',

@@ -10,6 +10,7 @@ import { groupBy } from '../domain/group.js';
 import type { StoredRecord } from '../domain/record.js';
 import type { TargetSettings } from '../domain/target.js';
 import { iso } from '../domain/text.js';
+import { doubtsToday } from '../domain/verdict/today.js';
 import { type ReportedFinding, reportedFindings } from './findings.js';
 import type { Period } from './period.js';
 import { type Trend, trendsOf } from './trend.js';
@@ -17,6 +18,8 @@ import { type Trend, trendsOf } from './trend.js';
 export interface ReportedRun {
   path: string;
   record: StoredRecord;
+  /** Of a version 1 PASS: why today's rules would not give it. It stands all the same. */
+  doubts_today: string[];
 }
 
 export interface Refusal {
@@ -64,7 +67,7 @@ export interface ReportInput {
   /** The ids of registry entries that are not valid. */
   invalidIds: string[];
   /** Trusted records, oldest first. */
-  runs: ReportedRun[];
+  runs: Pick<ReportedRun, 'path' | 'record'>[];
   unchained: string[];
   damage: Damage[];
   audit: { lines: AuditLine[]; head: string | null; joins: Join[] };
@@ -133,7 +136,7 @@ export function reportOf(input: ReportInput): Report {
       why,
       about: aboutOf(entries.get(id)?.settings, all.at(-1)?.record),
       trends: trendsOf(shown.map(({ record }) => record)),
-      runs: shown.map(({ path, record }) => ({ path, record })).reverse(),
+      runs: shown.map(({ path, record }) => ({ path, record, doubts_today: doubtsToday(record) })).reverse(),
       refusals: (refusals.get(id) ?? []).map(refusalOf).reverse(),
     };
   };

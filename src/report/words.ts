@@ -3,11 +3,12 @@
 import { dayOf } from '../domain/day.js';
 import { joinWords } from '../domain/evidence/audit-graph.js';
 import type { Standing } from '../domain/evidence/standing.js';
-import type { SignalResult, StoredRecord } from '../domain/record.js';
+import { hasTimeline, type SignalResult, type StoredRecord } from '../domain/record.js';
+import { resultFacts } from '../domain/summary.js';
 import { plural, seconds } from '../domain/text.js';
 import { coverageHeadline } from './coverage-words.js';
 import { isClosed, type ReportedFinding } from './findings.js';
-import type { Report, ReportedTarget } from './model.js';
+import type { Report, ReportedRun, ReportedTarget } from './model.js';
 import type { Trend, TrendPoint } from './trend.js';
 
 /** A standing as people are shown it. Programs find a late target under `blind`, as they always have. */
@@ -60,8 +61,13 @@ export function answerOf({ summary, findings, targets, coverage }: Report): { he
     return count > 0 ? `${count} ${STANDING_WORDS[standing].name.toLowerCase()}` : [];
   });
   const shrinking = targets.filter(({ trends }) => trends.some(({ warning }) => warning)).length;
+  const doubted = targets.filter(
+    ({ standing, runs }) =>
+      standing === 'proven' && runs.find(({ record }) => record.verdict === 'PASS')?.doubts_today[0],
+  ).length;
   const sentences = [
     others.length > 0 && `${new Intl.ListFormat('en-GB').format(others)}.`,
+    doubted > 0 && `For ${plural(doubted, 'control')}, the proof is an old PASS that today's rules would not give.`,
     coverage && coverageHeadline(coverage),
     ...findingSentences(findings),
     shrinking > 0 && `The margin to an SLA is shrinking on ${plural(shrinking, 'control')}.`,
@@ -93,8 +99,16 @@ export function findingNote({ timestamp, owner, status, answered_by }: ReportedF
   return `Raised ${dayOf(timestamp)}${answer} · ${owner} · ${state}`;
 }
 
-export const verdictWords = ({ verdict, restore_confirmed }: StoredRecord): string =>
-  restore_confirmed === false ? `NOT RESTORED (${verdict})` : verdict;
+export const doubtWords = ({ doubts_today }: ReportedRun): string =>
+  doubts_today.length > 0 ? `Today's rules would not give this PASS. ${doubts_today.join(' ')}` : '';
+
+/** The results that a run's timeline does not draw, such as "Service: 40 requests, 0 failed". */
+export function furtherResults(record: StoredRecord): string[] {
+  const facts = hasTimeline(record) ? resultFacts(record) : [];
+  return facts.flatMap(([label, value]) =>
+    ['Resolved', 'Must deny', 'Service'].includes(label) ? `${label}: ${value}.` : [],
+  );
+}
 
 export function unknownTargetWords({ unknown_targets }: Report): string {
   const names = unknown_targets.map(({ name }) => `"${name}"`).join(', ');

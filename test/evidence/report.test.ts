@@ -264,6 +264,22 @@ describe.each(['html', 'md'])('to an auditor, the %s', (format) => {
     expect(await textOf(root)).toMatch(/refused to run .*stg-.*which the registry does not hold/);
   });
 
+  test("marks a version 1 PASS that today's rules would not give, and no other", async () => {
+    const root = scratchRoot('sound', 'slow-inject');
+    const asVersion1 = (run) => ({ ...run, schema_version: 1, rules: { ...run.rules, version: 1 } });
+    await addRun(root, 'sound', 1, {}, asVersion1);
+    expect(await textOf(root)).not.toContain('rules would not give');
+    // Version 1 started the SLA clocks when the inject ended.
+    const slowInject = (timeline) => {
+      timeline.inject_at -= 28_000;
+      timeline.service[0].from = timeline.inject_at;
+    };
+    await addRun(root, 'slow-inject', 1, { alter: slowInject }, asVersion1);
+    expect(await textOf(root)).toMatch(
+      /2 of 2 controls are proven.*For 1 control.*would not give this PASS. The probe turned after 32/s,
+    );
+  });
+
   test('shows a PASS whose recovery is unconfirmed as NOT RESTORED', async () => {
     const root = scratchRoot('proxy');
     await addRun(root, 'proxy', 1, unrecovered);

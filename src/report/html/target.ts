@@ -5,10 +5,19 @@ import { minuteOf } from '../../domain/day.js';
 import { summaryOf } from '../../domain/evidence/standing.js';
 import { groupBy } from '../../domain/group.js';
 import { hasTimeline, type RunRecord, type StoredRecord, type Verdict } from '../../domain/record.js';
+import { NOT_RESTORED } from '../../domain/summary.js';
 import type { Refusal, ReportedRun, ReportedTarget } from '../model.js';
-import { factsOf, shownStanding, type ShownStanding, signalWords, STANDING_WORDS } from '../words.js';
+import {
+  doubtWords,
+  factsOf,
+  furtherResults,
+  shownStanding,
+  type ShownStanding,
+  signalWords,
+  STANDING_WORDS,
+} from '../words.js';
 import { type Markup, markup } from './html.js';
-import { badge, type Sign } from './symbols.js';
+import { badge, icon, type Sign } from './symbols.js';
 import { drawTimeline } from './timeline.js';
 import { drawTrend } from './trend-chart.js';
 import { drawWaterfall } from './waterfall.js';
@@ -42,19 +51,25 @@ function runBody(record: StoredRecord): Markup {
   if (hasTimeline(record)) {
     const path = pathOf(record);
     const waterfall = path && drawWaterfall(path, record.rules.alert_sla_seconds, diagnosisOf(record));
-    return markup`${drawTimeline(record)}${waterfall}<p class="note">${provenance(record)}</p>`;
+    const results = furtherResults(record).map((result) => markup`<p class="note">${result}</p>`);
+    return markup`${drawTimeline(record)}${waterfall}${results}<p class="note">${provenance(record)}</p>`;
   }
   const { detection, alert } = record;
   return markup`<p>Detection: ${signalWords(detection)}. Alert: ${signalWords(alert)}. The record holds no timeline to draw.</p>`;
 }
 
-function runBlock({ path, record }: ReportedRun, open: boolean): Markup {
+function runBlock(run: ReportedRun, open: boolean): Markup {
+  const { path, record } = run;
+  const doubt = doubtWords(run);
   return markup`
     <details class="run" id="${runAnchor(path)}"${open && markup` open`}>
       <summary>
-        ${record.restore_confirmed === false ? badge('bad', 'NOT RESTORED') : badge(VERDICT_SIGNS[record.verdict], record.verdict)}
+        ${record.restore_confirmed === false ? badge('bad', NOT_RESTORED) : badge(VERDICT_SIGNS[record.verdict], record.verdict)}
         <time>${minuteOf(record.timestamp)}</time>
-        <span>${summaryOf(record)}</span>
+        <span>
+          ${record.restore_confirmed === false && `After ${record.verdict}. `}${summaryOf(record)}
+          ${doubt && markup` <b class="warn">${icon('warn')}${doubt}</b>`}
+        </span>
       </summary>
       ${runBody(record)}
       <p class="note"><code>${path}</code></p>
