@@ -1,5 +1,6 @@
 // This module gives Temporal the steps that end a run: the restore, the record, and the kill switch.
 
+import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/client';
 import { engageKillSwitch } from '../adapters/root/kill-switch.js';
 import { outcomeOfRun } from '../adapters/run/current.js';
@@ -7,9 +8,12 @@ import type { Answer } from '../domain/answers.js';
 import { closingMilestone } from '../domain/milestones.js';
 import type { Outcome, TurnedAway } from '../domain/run.js';
 import type { Restorer, Stop } from '../domain/timeline.js';
+import { watchClearing } from '../run/clearing.js';
 import { conclude } from '../run/conclude.js';
 import { injectingHost, mayActOn, restore } from '../run/restore.js';
+import type { Run } from '../run/run.js';
 import { reportToTicket } from '../run/ticket.js';
+import { notePath } from './alert-path.js';
 import type { WorkerContext } from './context.js';
 
 export interface ClosingActivities {
@@ -23,6 +27,21 @@ export interface ClosingActivities {
 
 export function closingActivities(context: WorkerContext): ClosingActivities {
   const { root } = context;
+
+  async function restoreAndSeeOut(run: Run, stop: Stop, by: Restorer): Promise<void> {
+    if (by !== 'workflow') return restore(run, stop, by);
+    const { cancellationSignal } = Context.current();
+    let hasFailed = false;
+    await Promise.all([
+      restore(run, stop, by).catch((error: unknown) => {
+        hasFailed = true;
+        throw error;
+      }),
+      watchClearing(run, () => hasFailed || context.isLeaving || cancellationSignal.aborted),
+    ]);
+    await notePath(run, root.home);
+  }
+
   return {
     findUnfinished(runId) {
       const run = outcomeOfRun(root, runId) ? undefined : context.open(runId);
@@ -34,7 +53,7 @@ export function closingActivities(context: WorkerContext): ClosingActivities {
       if (!run) return;
       if (run.state.evidence?.sureAt) context.publish(runId, run.target, { type: 'fault_ended' });
       // A worker that may not act takes no lease, which would only hold back the failsafe that may.
-      await (mayActOn(run) ? context.withLease(run, () => restore(run, stop, by)) : restore(run, stop, by));
+      await (mayActOn(run) ? context.withLease(run, () => restoreAndSeeOut(run, stop, by)) : restore(run, stop, by));
     },
 
     async record(runId, by, turnedAway) {

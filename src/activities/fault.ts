@@ -8,6 +8,7 @@ import { holdFault } from '../run/drive.js';
 import { inject, type Injected } from '../run/inject.js';
 import type { Run } from '../run/run.js';
 import { checkAlert, pollProbe, type Sighting, type Until } from '../run/signals.js';
+import { glanceWhileOverdue, noteGlance } from './alert-path.js';
 import type { WorkerContext } from './context.js';
 
 export interface FaultActivities {
@@ -31,7 +32,12 @@ export function faultActivities(context: WorkerContext): FaultActivities {
   }
 
   return {
-    takeBaseline: (runId) => unlessCutShort(runId, takeBaseline),
+    takeBaseline: (runId) =>
+      unlessCutShort(runId, async (run, isCancelled) => {
+        const objection = await takeBaseline(run, isCancelled);
+        if (!objection) await noteGlance(run, context.root.home);
+        return objection;
+      }),
 
     async inject(runId) {
       const run = await context.driven(runId);
@@ -51,6 +57,8 @@ export function faultActivities(context: WorkerContext): FaultActivities {
     holdFault: (runId) =>
       unlessCutShort(runId, (run, isCancelled) => {
         context.holding = run;
+        // Not awaited, so that a slow Prometheus cannot hold the fault for longer.
+        glanceWhileOverdue(run, context.root.home, isCancelled).catch(() => undefined);
         return context.withLease(run, () => holdFault(run, isCancelled));
       }),
   };

@@ -17,6 +17,7 @@ export type RunFacts = Pick<
   | 'announced'
   | 'definition_hash'
   | 'scripts_hash'
+  | 'alert_path'
 >;
 
 function transitionsOf({ probe, inject_at, restore }: Timeline): RunRecord['probe_transitions'] {

@@ -1,6 +1,7 @@
 // This module is the stored form of a run record, from which its types are inferred. It reads versions 1 and 2.
 
 import * as z from 'zod';
+import { alertPathShape } from './alert-path/path.js';
 import { isFields } from './json.js';
 import type { ProbeStatus } from './readings.js';
 import type { BlastRadius } from './target.js';
@@ -79,6 +80,10 @@ export const runRecordSchema = z.object({
       z.object({ name: z.string(), held: z.boolean().nullable(), denied: z.number(), answers: z.array(z.string()) }),
     )
     .default([]),
+  /** Only where the target claims that its alert clears in time, and one came. Timed from the restore's start. */
+  resolve: z.object({ cleared: z.boolean(), within_sla: z.boolean(), elapsed_s: z.number().nullable() }).optional(),
+  /** Only where the probe is Prometheus. The verdict does not depend on it, so one that cannot be read is dropped. */
+  alert_path: alertPathShape.optional().catch(undefined),
   service: trafficSchema.nullable().default(null),
   /** Why the verdict is what it is, and what it does not show: one sentence each. */
   reasons: z.array(z.string()),

@@ -28,6 +28,9 @@ export function cardFacts(card: TargetCard): Fact[] {
     ['Blast radius', `${card.blast_radius}${card.blast_radius === 'trivial' ? '' : ', so a person must approve'}`],
     ['Detection SLA', `${seconds(card.detect_sla_seconds)} (${card.probe_type})`],
     ['Alert SLA', `${seconds(card.alert_sla_seconds)} (${card.alert_sources.join(', ')})`],
+    ...(card.resolve_sla_seconds === undefined
+      ? []
+      : [['Resolve SLA', `${seconds(card.resolve_sla_seconds)} after the restore`] satisfies Fact]),
     ['Failover', card.expects_failover ? 'claimed: the service stays up' : 'not claimed'],
     ['Abort when', abortThresholds(card)],
   ];
@@ -44,6 +47,14 @@ function signalFact(
   if (!fired) return isPastSla ? `not seen (${sla})` : 'not judged: the run stopped first';
   const resolution = resolution_s >= 0.05 ? `, timed to within ${seconds(resolution_s)}` : '';
   return `${within_sla ? 'in time' : 'late'}, after ${seconds(elapsed_s ?? 0)} (${sla}${resolution})`;
+}
+
+function resolveFacts({ resolve, rules }: RunRecord): Fact[] {
+  if (!resolve) return [];
+  const { within_sla, elapsed_s } = resolve;
+  const when =
+    elapsed_s === null ? 'not seen' : `${within_sla ? 'in time' : 'late'}, ${seconds(elapsed_s)} after the restore`;
+  return [['Resolved', `${when} (SLA ${seconds(rules.resolve_sla_seconds ?? 0)})`]];
 }
 
 function failoverFact({ claimed, held, samples, longest_gap_s }: RunRecord['failover']): string {
@@ -80,12 +91,14 @@ export function resultFacts(record: RunRecord): Fact[] {
   // A workflow that replays a history of 0.1.0 passes a record with neither of the last two.
   const { alert, rules, timeline, must_deny = [], service } = record;
   const delivery = alert.fired && !alert.delivery_checked ? '; delivery not checked' : '';
-  const alerts = alert.sources.map(
-    (source) => `${source.source}: ${signalFact(source, rules.alert_sla_seconds, timeline)}`,
-  );
+  const alerts = alert.sources.map((source, index) => {
+    const name = timeline.alerts[index]?.name;
+    return `${source.source}: ${signalFact(source, rules.alert_sla_seconds, timeline)}${name ? `, as ${name}` : ''}`;
+  });
   const signals: Fact[] = [
     ['Detection', signalFact(record.detection, rules.detect_sla_seconds, timeline)],
     ['Alerting', alerts.join('; ') + delivery],
+    ...resolveFacts(record),
     ['Failover', failoverFact(record.failover)],
     ...must_deny.map((check): Fact => ['Must deny', denialFact(check)]),
     ...(service

@@ -50,6 +50,8 @@ export interface TargetSettings {
   expects_failover: boolean;
   detect_sla_seconds: number;
   alert_sla_seconds: number;
+  /** Absent where the target does not claim that its alert clears. */
+  resolve_sla_seconds?: number;
   max_duration_seconds: number;
   staging_twin?: string;
   baseline_samples: number;

@@ -68,6 +68,11 @@ export const alertTraceSchema = z.object({
   pages_nobody: z.boolean().default(false),
   /** When Smith saw that it had ended, with the fault still live. */
   ended_at: time.nullable().default(null),
+  /** It shows what was said, and not which alerts are open. */
+  shows_notices: z.literal(true).optional(),
+  /** After the restore began: the start of the last read that showed it open, and the end of the first that did not. */
+  still_open_at: time.optional(),
+  cleared_at: time.optional(),
 });
 
 /** What came of one `must_deny` check's requests under the fault. */
@@ -147,6 +152,7 @@ export const rulesSchema = z.object({
   version: z.literal([1, 2]).default(1),
   detect_sla_seconds: z.number(),
   alert_sla_seconds: z.number(),
+  resolve_sla_seconds: z.number().optional(),
   expects_failover: z.boolean(),
   abort_threshold: z.enum(['degraded', 'down']),
   failover_tolerance_seconds: z.number(),

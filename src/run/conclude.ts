@@ -30,6 +30,7 @@ function recordOf({ id, state, target }: Run, by: Restorer): RunRecord {
     announced: state.announced ?? 'not_reached',
     definition_hash: pinned.definition_hash,
     scripts_hash: state.armed?.scripts?.hash ?? null,
+    ...(state.alertPath && { alert_path: state.alertPath }),
   };
   return buildRecord(
     cardOf(target),

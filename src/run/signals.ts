@@ -10,7 +10,7 @@ import { poll } from './polling.js';
 import type { Run } from './run.js';
 
 /** So that a signal which comes just inside its SLA is answered inside it. */
-const EARLY_READ_MS = 150;
+export const EARLY_READ_MS = 150;
 
 /** `answered`: return as soon as the signal has come, so that the workflow can show it. */
 export type Until = 'answered' | 'restore';

@@ -1,10 +1,9 @@
 // This module turns what a run's alert sources saw into the last stages of the alert's path.
 
-import type { AlertPath, Block, Stages } from '../../domain/alert-path/path.js';
+import type { AlertPath, Block, Glance, Stages } from '../../domain/alert-path/path.js';
 import type { Target } from '../../domain/target.js';
 import { alertmanagerOf } from './servers.js';
 import { isDownstream } from './wanted.js';
-import type { Glance } from './witness.js';
 
 /** What one alert source showed under the fault. */
 export interface Sighting {

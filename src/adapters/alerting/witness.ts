@@ -1,8 +1,7 @@
 // This module notes, while a fault is live, the few things about an alert's path that leave no history: whether a rule
 // failed, whether it was edited, and whether Alertmanager tried to send anything.
 
-import * as z from 'zod';
-import type { AlertPath } from '../../domain/alert-path/path.js';
+import type { AlertPath, Glance } from '../../domain/alert-path/path.js';
 import type { Target } from '../../domain/target.js';
 import { sha256 } from '../files/digest.js';
 import { openApi } from '../http/api.js';
@@ -11,17 +10,6 @@ import { alertmanagerOf, prometheusIn } from './servers.js';
 import { hearsPrometheus } from './wanted.js';
 
 const TIMEOUT_SECONDS = 5;
-
-/** One look at the two servers. It holds only hashes and counts. */
-export const glanceShape = z.object({
-  /** A hash of the rules that could be the target's. */
-  rules: z.string(),
-  /** The hashes of those whose last evaluation failed. */
-  failing: z.array(z.string()),
-  notices: z.object({ sent: z.number(), failed: z.number() }).nullable(),
-});
-
-export type Glance = z.output<typeof glanceShape>;
 
 export const digestOf = (rules: Rule[]): string => sha256(rules.map(({ hash }) => hash).join());
 

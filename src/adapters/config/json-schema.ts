@@ -23,6 +23,7 @@ const DESCRIPTIONS: Record<keyof Entry, string> = {
   expects_failover: 'Whether the service is claimed to stay up under the fault.',
   detect_sla_seconds: 'How soon the probe must turn.',
   alert_sla_seconds: 'How soon the alert must fire.',
+  resolve_sla_seconds: 'How soon after the restore the alert must clear. Default: no such claim.',
   max_duration_seconds: 'The longest that the fault may last. Above both SLAs, and at most 24 hours.',
   staging_twin: 'For prod: the staging target that must have passed first.',
   baseline_samples: 'Healthy samples needed before the fault and after it. Default: 3.',

@@ -69,6 +69,7 @@ export const entrySchema = z.strictObject({
   expects_failover: yesOrNo,
   detect_sla_seconds: seconds,
   alert_sla_seconds: seconds,
+  resolve_sla_seconds: seconds.optional(),
   max_duration_seconds: seconds,
   staging_twin: targetId.optional(),
   baseline_samples: integer({ min: 1, max: 1000 }).optional(),

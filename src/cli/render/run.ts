@@ -1,8 +1,13 @@
+// This module draws the screens of a run: its gates, and its result.
+
+import { diagnosisOf } from '../../domain/alert-path/trials.js';
 import { describeFollowUps } from '../../domain/evidence/follow-up.js';
+import type { RunRecord } from '../../domain/record.js';
 import type { Preflight, Recorded, TurnedAway } from '../../domain/run.js';
 import { cardFacts, resultFacts, verdictText } from '../../domain/summary.js';
 import { judge } from '../../domain/verdict/judge.js';
 import { fields, mark, paint, screen, verdictCell, warning, wrap } from './screen.js';
+import { waterfallLines } from './waterfall.js';
 
 const GATE_WIDTH = 16;
 
@@ -34,6 +39,16 @@ function nextSteps({ record, record_path, finding_path }: Recorded): string[] {
   ].filter((step) => typeof step === 'string');
 }
 
+function pathLines(record: RunRecord): string[] {
+  if (!record.alert_path) return [];
+  const { what = [], fixes = [] } = diagnosisOf(record) ?? {};
+  const diagnosis = fields([
+    ['Cause', what.join(' ')],
+    ['Fix', fixes.join(' ')],
+  ]);
+  return [...waterfallLines(record.alert_path, record.rules.alert_sla_seconds), ...diagnosis];
+}
+
 export function summaryScreen(outcome: Recorded): string {
   const { record } = outcome;
   return screen(
@@ -47,6 +62,7 @@ export function summaryScreen(outcome: Recorded): string {
       ['Record', outcome.record_path],
       ['Finding', outcome.finding_path ?? 'none'],
     ]),
+    pathLines(record),
     [paint.bold('Next'), ...nextSteps(outcome).map((step) => `- ${wrap(step, 2)}`)],
   );
 }

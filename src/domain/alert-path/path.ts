@@ -73,3 +73,13 @@ export type FollowedRule = z.output<typeof followedShape>;
 export type PathSettings = z.output<typeof settingsShape>;
 export type Stages = z.output<typeof stagesShape>;
 export type Block = z.output<typeof blockShape>;
+
+/** One look at Prometheus and Alertmanager, for what leaves no history in them. */
+export interface Glance {
+  /** A hash of the rules that could be the target's. */
+  rules: string;
+  /** The hashes of those whose last evaluation failed. */
+  failing: string[];
+  /** Alertmanager's counters, where it shows them. */
+  notices: { sent: number; failed: number } | null;
+}

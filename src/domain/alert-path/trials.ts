@@ -7,8 +7,7 @@ import type { Trial } from './coverage.js';
 import { diagnose } from './diagnosis.js';
 import type { AlertPath } from './path.js';
 
-export const pathOf = (record: StoredRecord): AlertPath | null =>
-  'alert_path' in record ? (record.alert_path as AlertPath | null) : null;
+export const pathOf = (record: StoredRecord): AlertPath | null => (hasTimeline(record) && record.alert_path) || null;
 
 export const ALERT_MISSES = ['alert_late', 'alert_missing'];
 

@@ -85,6 +85,13 @@ export function adviceOn(kind: IssueKind, record: RunRecord): Advice | undefined
         why: 'A probe that goes back to up during a fault resets alert timers and resolves incidents that are not over.',
         actions: ['Find what reported healthy during the fault, such as a restart loop or a check of several nodes.'],
       };
+    case 'resolve_late':
+      return {
+        why: `An alert that outlives its cause teaches ${owner} to ignore it, and hides the next failure of ${target}.`,
+        actions: [
+          "Shorten the rule's keep_firing_for, or the window in its expression. If it cleared there, check that its receiver is told of resolved alerts.",
+        ],
+      };
     case 'alert_ended':
       return {
         why: `An alert that ends while ${target} is still broken tells ${owner} that the trouble is over.`,

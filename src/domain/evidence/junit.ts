@@ -54,6 +54,15 @@ function casesOf(record: StoredRecord): TestCase[] {
     if (record.restore_confirmed === null) return skipped('Nothing was injected.');
     return record.restore_confirmed ? undefined : failed('Recovery is NOT confirmed.');
   };
+  const resolve = ({ resolve: result }: RunRecord): TestCase => {
+    const late = issues.find(({ kind }) => kind === 'resolve_late');
+    const otherwise = aborted ?? (result ? undefined : skipped('No alert came.'));
+    return {
+      name: 'resolve',
+      seconds: result?.elapsed_s,
+      result: late ? { tag: 'failure', type: late.kind, message: late.sentence } : otherwise,
+    };
+  };
   const denial = ({ name, held, answers }: RunRecord['must_deny'][number]): TestCase => {
     const through = {
       tag: 'failure',
@@ -66,6 +75,7 @@ function casesOf(record: StoredRecord): TestCase[] {
   return [
     signal('detection', record.detection),
     signal('alert', record.alert),
+    ...(hasTimeline(record) && record.rules.resolve_sla_seconds !== undefined ? [resolve(record)] : []),
     { name: 'failover', result: judged('failover') ?? failover() },
     ...(hasTimeline(record) ? record.must_deny.map(denial) : []),
     { name: 'restore', result: judged('restore') ?? restore() },

@@ -5,7 +5,7 @@ import type { AlertTrace, Dismissal } from '../timeline.js';
 import { LOST_AFTER_READS } from '../verdict/spans.js';
 import type { AlertSourceFacts, Read } from './entries.js';
 
-export const emptyTrace = ({ name, showsDelivery }: AlertSourceFacts): AlertTrace => ({
+export const emptyTrace = ({ name, showsDelivery, shows }: AlertSourceFacts): AlertTrace => ({
   source: name,
   shows_delivery: showsDelivery,
   seen_at: null,
@@ -16,6 +16,7 @@ export const emptyTrace = ({ name, showsDelivery }: AlertSourceFacts): AlertTrac
   name: null,
   pages_nobody: false,
   ended_at: null,
+  ...(shows === 'notices' && { shows_notices: true }),
 });
 
 function dismissalOf(alert: SeenAlert, injectAt: number, now: number): Dismissal | undefined {
@@ -50,6 +51,13 @@ export class AlertLog {
     );
     if (trace.seen_at === null) this.lookFor(alerts, startedAt, endedAt);
     if (trace.seen_at !== null && this.hasEnded(alerts)) trace.ended_at ??= endedAt;
+  }
+
+  /** Folds in a read from after the restore began. */
+  addAfter({ value, startedAt, endedAt }: Read<AlertReading>): void {
+    if (value.status === 'unknown' || this.trace.cleared_at !== undefined) return;
+    if (this.hasEnded(value.alerts)) this.trace.cleared_at = endedAt;
+    else this.trace.still_open_at = startedAt;
   }
 
   private lookFor(alerts: SeenAlert[], startedAt: number, endedAt: number): void {

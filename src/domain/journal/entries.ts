@@ -1,5 +1,6 @@
 // This module lists what a run's journal can hold. A journal outlives an upgrade, so these shapes may only grow.
 
+import type { AlertPath, Glance } from '../alert-path/path.js';
 import type { AlertReading, Denial, Reference, Sample } from '../readings.js';
 import type { RunRecord } from '../record.js';
 import type { Phase, Recorded, TurnedAway } from '../run.js';
@@ -72,6 +73,7 @@ export type Entry =
   | { type: 'phase'; phase: Phase }
   /** `sample` counts from 0 within a baseline, and is null for the last look before the inject. */
   | { type: 'baseline'; sample: number | null; probe: Read<Sample>; service: Read<Sample>; denials: Reference[] }
+  | { type: 'glance'; glance: Glance }
   | { type: 'announced'; how: 'slack' | 'printed_only' }
   | { type: 'approved'; by: string }
   /** From here on a fault may be live, and no other run may be armed. `host` is a hash, and a null `folder` is the root's. */
@@ -98,6 +100,8 @@ export type Entry =
   /** The failsafe has had the answer to its last request. */
   | { type: 'sampling_ended' }
   | { type: 'restored'; restoration: Restoration }
+  | { type: 'alerts_after'; source: number; read: Read<AlertReading> }
+  | { type: 'alert_path'; path: AlertPath }
   | { type: 'ending'; ending: RunRecord | TurnedAway }
   | { type: 'closing_posted' }
   /** `stored` is null for a run that was turned away. */

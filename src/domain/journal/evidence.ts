@@ -95,9 +95,10 @@ export class Evidence {
 
   /**
    * Folds in a line from after the restore began, when an answer may show the restore's effect and not the fault's.
-   * Only what was asked under the fault, and can count against a PASS, is kept.
+   * Besides the alert's clearing, only what was asked under the fault, and can count against a PASS, is kept.
    */
   addLate(line: Line, restoreAt: number): void {
+    if (line.type === 'alerts_after') return this.alerts[line.source]?.addAfter(line.read);
     const isService = line.type === 'service' && line.read.startedAt < restoreAt;
     const isThrough = line.type === 'denial' && line.read.startedAt < restoreAt && line.read.value.status === 'through';
     if (isService || isThrough || (line.type === 'fault_check' && line.read.value === 'present')) this.add(line);

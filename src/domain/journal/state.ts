@@ -1,6 +1,7 @@
 // This module folds a journal's lines into the state of its run. It is pure, so every process that has read the same
 // lines agrees on who stopped the run, who may restore it and what was seen.
 
+import type { AlertPath, Glance } from '../alert-path/path.js';
 import type { Reference } from '../readings.js';
 import type { BaselineSample, RunRecord } from '../record.js';
 import type { Phase, TurnedAway } from '../run.js';
@@ -42,6 +43,9 @@ export interface JournalState {
   isSamplingEnded: boolean;
   restoration?: Restoration;
   isRecovered: boolean;
+  /** The last from before the inject, and the last since. */
+  glances: { before?: Glance; last?: Glance };
+  alertPath?: AlertPath;
   ending?: RunRecord | TurnedAway;
   /** The writer that posts the closing announcement. */
   closingPosted?: string;
@@ -60,6 +64,7 @@ const stateAfter = ({ pinned, at }: LineOf<'admitted'>): JournalState => ({
   restores: [],
   isSamplingEnded: false,
   isRecovered: false,
+  glances: {},
 });
 
 function addBaseline(state: JournalState, { sample, probe, service, denials }: LineOf<'baseline'>): void {
@@ -117,6 +122,10 @@ function addClaim(state: JournalState, line: Line): unknown {
     case 'recovery':
       if (state.restorer?.writer === line.writer) state.restorer = undefined;
       return (state.isRecovered ||= line.confirmed);
+    case 'glance':
+      return (state.glances[state.inject ? 'last' : 'before'] = line.glance);
+    case 'alert_path':
+      return (state.alertPath ??= line.path);
     case 'ending':
       return (state.ending ??= line.ending);
     case 'closing_posted':

@@ -19,6 +19,7 @@ function againstTimeline(record: RunRecord): string[] {
     failover: derived.failover.claimed === record.failover.claimed && derived.failover.held === record.failover.held,
     must_deny: JSON.stringify(derived.must_deny) === JSON.stringify(record.must_deny),
     service: JSON.stringify(derived.service) === JSON.stringify(record.service),
+    resolve: JSON.stringify(derived.resolve) === JSON.stringify(record.resolve),
     restore_confirmed: derived.restore_confirmed === record.restore_confirmed,
   };
   return Object.entries(agreement).flatMap(([field, agrees]) =>

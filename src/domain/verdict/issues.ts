@@ -17,6 +17,7 @@ export type IssueKind =
   | 'detection_missing'
   | 'alert_late'
   | 'alert_missing'
+  | 'resolve_late'
   | 'failover_broken'
   | 'restore_unconfirmed';
 
@@ -41,6 +42,7 @@ const TABLE: Record<IssueKind, Row> = {
   service_slowed: { effect: 'none', severity: 'medium', route: ['niobe', 'switch'] },
   detection_late: { effect: 'fail', severity: 'medium', route: ['niobe'] },
   alert_late: { effect: 'fail', severity: 'medium', route: ['niobe'] },
+  resolve_late: { effect: 'fail', severity: 'medium', route: ['niobe'] },
   detection_missing: { effect: 'fail', severity: 'high', route: ['niobe'] },
   alert_missing: { effect: 'fail', severity: 'high', route: ['niobe'] },
   failover_broken: { effect: 'fail', severity: 'high', route: ['niobe', 'switch'] },

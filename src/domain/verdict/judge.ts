@@ -7,6 +7,7 @@ import type { AbortReason, Rules, Stop, Timeline } from '../timeline.js';
 import { skewIssues } from './clock-issues.js';
 import { denialGaps, denialResults } from './denial-issues.js';
 import { type Agent, highestSeverity, type Issue, issue, routingOf, type Severity } from './issues.js';
+import { lingeringNotes, resolveIssues, resolveResult } from './resolve.js';
 import { alertResult, caveatsOf, failoverResult, signalResult } from './results.js';
 import { breakerIssues, coverageIssues, failoverIssues, slownessIssues } from './service-issues.js';
 import { alertIssues, detectionIssues } from './signal-issues.js';
@@ -20,6 +21,7 @@ export interface Judgement extends Pick<
   | 'alert'
   | 'failover'
   | 'must_deny'
+  | 'resolve'
   | 'service'
   | 'restore_confirmed'
   | 'reasons'
@@ -36,6 +38,7 @@ export function rulesOf(card: TargetCard): Rules {
     version: 2,
     detect_sla_seconds: card.detect_sla_seconds,
     alert_sla_seconds: card.alert_sla_seconds,
+    ...(card.resolve_sla_seconds !== undefined && { resolve_sla_seconds: card.resolve_sla_seconds }),
     expects_failover: card.expects_failover,
     abort_threshold: card.abort_threshold,
     failover_tolerance_seconds: card.failover_tolerance_seconds,
@@ -108,6 +111,7 @@ export function judge(timeline: Timeline, rules: Rules): Judgement {
       ...(isTimed ? alertIssues(alerts, window, rules, finished) : []),
       ...failoverIssues(timeline.service, rules, window),
       ...slownessIssues(timeline),
+      ...resolveIssues(timeline, rules, finished),
       ...(isTimed ? uncovered : []),
     );
   }
@@ -123,6 +127,7 @@ export function judge(timeline: Timeline, rules: Rules): Judgement {
   const [deciding] = issues;
   const verdict = ({ abort: 'ABORTED', fail: 'FAIL', none: 'PASS' } as const)[deciding?.effect ?? 'none'];
   const alert = alertResult(alerts);
+  const resolve = finished && resolveResult(timeline, rules);
   return {
     verdict,
     abort_reason: deciding?.effect === 'abort' ? (deciding.kind as AbortReason) : null,
@@ -130,11 +135,13 @@ export function judge(timeline: Timeline, rules: Rules): Judgement {
     alert,
     failover: failoverResult(timeline, rules, finished && uncovered.length === 0),
     must_deny: denialResults(timeline, finished ? window : undefined, rules),
+    ...(resolve && { resolve }),
     service: timeline.traffic,
     restore_confirmed: injectAt === null ? null : (restore?.confirmed ?? false),
     reasons: [
       ...issues.map((found) => found.sentence),
       ...caveatsOf(timeline, verdict === 'PASS', alert.delivery_checked),
+      ...lingeringNotes(timeline, rules),
     ],
     issues,
     severity: highestSeverity(issues),

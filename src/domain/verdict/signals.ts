@@ -22,7 +22,7 @@ export interface Timing {
 }
 
 /** A quiet read this near the deadline shows that the signal had not come by then. */
-const DEADLINE_SLACK_MS = 500;
+export const DEADLINE_SLACK_MS = 500;
 
 export const afterInject = (at: number, injectAt: number): string =>
   `${seconds(Math.max(0, at - injectAt) / 1000)} after the inject`;
