@@ -210,6 +210,24 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
       });
     });
 
+    test('a notice that is still open stops the run before its inject', async () => {
+      const { world, smith } = await enrolled({ alert_source: { type: 'slack', channel: slack.channelId } }, slack.env);
+      slack.messages.length = 0;
+      slack.add({ bot_id: 'B0ALERTS', text: '[FIRING:1] NodeDown (proxy-1)' }, Date.now() - 4 * 3_600_000);
+      await smith.cli('run', 'proxy-1', '--yes');
+      expect(smith.records()).toMatchObject([{ abort_reason: 'alert_already_firing', restore_confirmed: null }]);
+      expect(world.isFaulty()).toBe(false);
+    });
+
+    test('an alert that is routed to nobody fails', async () => {
+      const alert_source = source({ match: { alertname: 'Unheard' } });
+      const raise = () => fire({ alertname: 'Unheard', team: 'none' });
+      expect(await runExperiment({ alert_source, alert_sla_seconds: 6 }, raise)).toMatchObject({
+        verdict: 'FAIL',
+        timeline: { alerts: [{ dismissed: ['unrouted'] }] },
+      });
+    });
+
     test("an alert whose receiver is broken fails as not delivered, though Smith's announcement names the target", async () => {
       slack.failures.webhook = 500;
       expect(await run('Lost', 4)).toMatchObject({
