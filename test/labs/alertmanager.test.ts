@@ -233,7 +233,7 @@ describe.skipIf(!has('prometheus-alertmanager'))('a real Alertmanager', () => {
       expect(await run('Lost', 4)).toMatchObject({
         verdict: 'FAIL',
         alert: { sources: [{ fired: true }, { fired: false }] },
-        reasons: expect.arrayContaining([expect.stringContaining('not delivered')]),
+        reasons: expect.arrayContaining([expect.stringMatching(/fired, but it did not reach/)]),
       });
       expect(slack.messages[0]!.text).toMatch(/^🕴️ Smith.*proxy-1/s);
     });

@@ -106,6 +106,15 @@ describe('a source of notices', () => {
     expect(await reason([channel()], [run(2, 1.2), run(1, 0.1)])).toBeUndefined();
   });
 
+  test("an earlier run's notice is waited out until it can no longer pass for the next fault's", async () => {
+    const postedAt = Number(post(FIRING, 0.025).ts) * 1000;
+    expect(await reason([channel()], [run(1, 0.1)])).toBeUndefined();
+    expect(Date.now()).toBeGreaterThan(postedAt + 2000);
+    slack.messages.length = 0;
+    post(FIRING, -4);
+    expect((await objection([channel()], [run(1, 0.1)]))?.detail).toMatch(/dated so late/);
+  });
+
   test('is cleared by a source of states, but only of an alert which that source would list', async () => {
     const narrow = alertmanager({ match: { alertname: 'NodeDown', server: 'b' } });
     post(FIRING, 60);

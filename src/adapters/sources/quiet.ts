@@ -1,6 +1,7 @@
 // This module says whether a target's alert sources are quiet, so that an alert which comes later is the fault's own.
 // A source of notices cannot tell a repeat of an old alert from a new one, so its past is searched for one still open.
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import { CLOCK_SKEW_MS, type AlertReading, type SeenAlert } from '../../domain/readings.js';
 import { plural } from '../../domain/text.js';
 import type { Stop } from '../../domain/timeline.js';
@@ -10,6 +11,8 @@ import type { AlertSource } from './contract.js';
 const LOOKBACK_SECONDS = 5 * 3600;
 /** How long after a recovery its fault's notice may still come: Alertmanager's default group_interval, and a minute. */
 const DELIVERY_MS = 360_000;
+/** A timer may fire a little early by the wall clock. */
+const SETTLING_MS = 50;
 
 /** When an earlier run's fault was live on this target, in epoch ms: from its inject to its confirmed recovery. */
 export interface EarlierFault {
@@ -117,13 +120,35 @@ export function objectionOf({ source, reading }: Baseline, all: Baseline[], earl
   return noticeObjection(source, open, earlier, hasQuietStates);
 }
 
-/** Why a fault could prove nothing with these sources now; undefined if they are all readable and quiet. */
-export async function alertObjection(sources: AlertSource[], earlier: EarlierFault[]): Promise<Stop | undefined> {
-  const baselines = await readBaselines(sources);
+function firstObjection(baselines: Baseline[], earlier: EarlierFault[]): Stop | undefined {
   // A source of states knows better what is open, so it speaks first.
   const isOfNotices = ({ source }: Baseline): number => Number(source.shows === 'notices');
   return baselines
     .toSorted((a, b) => isOfNotices(a) - isOfNotices(b))
     .map((baseline) => objectionOf(baseline, baselines, earlier))
     .find(Boolean);
+}
+
+/** For how long yet a notice that is already there would pass for a fault's own, since a run allows for clock skew. */
+const freshForMs = (baselines: Baseline[]): number =>
+  baselines
+    .flatMap(({ reading }) => (reading.status === 'read' ? reading.alerts : []))
+    .filter(({ state }) => state === 'firing')
+    .reduce((longest, { beganAt }) => Math.max(longest, (beganAt ?? 0) + CLOCK_SKEW_MS + 1 - Date.now()), 0);
+
+const TOO_FRESH: Stop = {
+  reason: 'alert_already_firing',
+  detail:
+    'A matching notice is dated so late that it would pass for this fault. Check the clock of its source, and try again.',
+};
+
+/** Why a fault could prove nothing with these sources now; undefined if they are all readable and quiet. */
+export async function alertObjection(sources: AlertSource[], earlier: EarlierFault[]): Promise<Stop | undefined> {
+  const baselines = await readBaselines(sources);
+  const objection = firstObjection(baselines, earlier);
+  const waitMs = freshForMs(baselines);
+  if (objection || waitMs === 0) return objection;
+  await sleep(Math.min(waitMs, CLOCK_SKEW_MS) + SETTLING_MS);
+  const later = await readBaselines(sources);
+  return firstObjection(later, earlier) ?? (freshForMs(later) > 0 ? TOO_FRESH : undefined);
 }
