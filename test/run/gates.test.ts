@@ -56,6 +56,11 @@ describe('each gate refuses with its reason', () => {
     [{ owner_signoff: 'true' }, 'owner_signoff', 'platform-team'],
     [{ system: 'HashiCorp Vault' }, 'hard_deny', 'secrets manager'],
     [{ system: 'vault', owner_signoff: false }, 'owner_signoff', 'signed off'],
+    [
+      { inject: null, restore: null, fault_check: null, fault: { type: 'systemd', unit: 'vault' } },
+      'hard_deny',
+      'fault.unit',
+    ],
     [{ probe: 'absent' }, 'probe', 'unknown'],
     [{ restore: { name: 'start', run: ['./missing.sh'] } }, 'actions', 'start'],
   ])('%j', async (overrides, gate, words) => {

@@ -38,10 +38,11 @@ inspect() {
 }
 is_alive() { [ $# = 2 ] && inspect "$1" && [ "$birth" = "$2" ]; }
 
-# Starts a verb in a session of its own, under a title, and returns once it has called settle.
-detach() { [ "$(verb=$1 setsid sh -c 'eval "$script"' "smith-$1-$2." </dev/null 2>/dev/null &)" = settled ]; }
+# Starts a verb in a session of its own, under titles for its thing and its run, and returns once it has called settle.
+detach() { [ "$(verb=$1 setsid sh -c 'eval "$script"' "smith-$1-$2." "smith-$1-of-$(digest "$run")." </dev/null 2>/dev/null &)" = settled ]; }
 settle() { inspect $$ && echo "$$ $birth" >"$files.$verb" && echo settled && exec >/dev/null || exit 2; }
-is_detached() { grep -qs "[s]mith-$1-$2[.]" /proc/[0-9]*/cmdline; }
+titled() { grep -ls "[s]mith-$1-$2[.]" /proc/[0-9]*/cmdline | cut -d / -f 3; }
+is_detached() { [ -n "$(titled "$1" "$2")" ]; }
 dismiss() {
   set -- $(cat "$files.$1" 2>/dev/null)
   while is_alive "$@"; do kill -s KILL -- "-$1" || ! is_alive "$@" || return 1; done
@@ -84,13 +85,25 @@ restore() {
   mkdir -p "$folder" && mark ending
   note=$(cat "$files.note" 2>/dev/null)
   [ -n "$note" ] || ! marked note || refuse 'The note of the prior state cannot be read.'
+  [ -n "$note" ] || wake_timer || refuse 'The note of the prior state is lost, and the timer has not restored yet.'
   if [ -n "$marks_the_platform" ] || { [ -n "$note" ] && ! marked over; }; then
     undo || refuse 'The fault could not be undone.'
     # The request of a command that was cut short may still be on its way.
     [ -z "$note" ] || marked returned || { sleep 1 && undo; } || refuse 'The fault could not be undone.'
   fi
-  mark over
-  [ "$verb" = timer ] || dismiss timer
+  # With no note, a timer that is out of sight may still have work to do.
+  [ -z "$note" ] || mark over
+  dismiss timer
+}
+
+# The folder may have been deleted under a live fault. The timer then has the only copy of the note.
+wake_timer() {
+  for found in $(titled timer-of "$(digest "$run")"); do kill -TERM "$found"; done
+  for attempt in $(seq 50); do
+    is_detached timer-of "$(digest "$run")" || return 0
+    sleep 0.2
+  done
+  return 1
 }
 
 check() {
@@ -102,7 +115,7 @@ check() {
 
 # It keeps the note in memory, in case the folder is deleted. Told to end, as at a shutdown, it restores first.
 timer() {
-  trap : TERM
+  trap 'ttl=0' TERM
   settle
   marked over || { sleep "$ttl" & wait $! || kill $!; }
   for attempt in $(seq 720); do

@@ -55,6 +55,16 @@ export function keepsTheContract(subject: Subject) {
     await untilWhole();
   });
 
+  test("restore works though the run's folder has been deleted", async () => {
+    const one = run();
+    expect(await one.inject()).toBe('done');
+    await untilBroken();
+    rmSync(one.folder, { recursive: true });
+    expect(await one.restore()).toBe('done');
+    await one.untilNothingRuns();
+    expect([await subject.isBroken(), await one.check()]).toEqual([false, 'absent']);
+  });
+
   test('the check says unknown where it cannot look, and the inject refuses', async () => {
     const { fault, place } = subject.unseeable();
     const one = trial({ ...subject.fault(), ...fault }, place ?? subject.place());

@@ -7,7 +7,7 @@ import { freePort } from '../../../src/adapters/system/ports.js';
 import { has } from '../../support/programs.js';
 import { until } from '../../support/wait.js';
 import { keepsTheContract } from './contract.js';
-import { scratchHome, sh, trial } from './trial.js';
+import { end, scratchHome, sh, trial } from './trial.js';
 
 const home = scratchHome();
 const KUBECONFIG = join(home, 'kubeconfig');
@@ -103,6 +103,7 @@ describe.skipIf(!has('etcd', 'kube-apiserver', 'kubectl'))('the kubernetes fault
   test("a host that lacks the run's note restores from the label", async () => {
     const one = trial(scaleDown, place);
     expect(await one.inject()).toBe('done');
+    one.processes().forEach(end);
     sh(['find', one.folder, '-type', 'f', '-delete']);
     expect([await one.check(), await one.restore(), replicas()]).toEqual(['present', 'done', 5]);
   });

@@ -51,19 +51,14 @@ describe.skipIf(!has('setsid'))('the process fault', () => {
     const one = trial({ ...stutter, pause_ms: 60_000 }, { home });
     expect(await one.inject()).toBe('done');
     await until('a pause', () => isFrozen());
-    one
-      .processes()
-      .reverse()
-      .forEach((id) => process.kill(id, 'SIGSTOP'));
-    one.processes().forEach(end);
+    for (const name of ['fault.stutter', 'fault.timer']) end(-parseInt(readFileSync(join(one.folder, name), 'utf8')));
     expect([await one.check(), await one.restore(), isFrozen()]).toEqual(['present', 'done', false]);
   });
 
   test('a timer that is told to end, as at a shutdown, restores first', async () => {
     const one = trial(freeze, { home });
     expect(await one.inject()).toBe('done');
-    await until('the timer to sleep', () => one.processes().length === 2);
-    for (const id of one.processes()) process.kill(id, 'SIGTERM');
+    process.kill(parseInt(readFileSync(join(one.folder, 'fault.timer'), 'utf8')), 'SIGTERM');
     await one.untilNothingRuns();
     expect(isFrozen()).toBe(false);
   });
