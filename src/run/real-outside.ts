@@ -32,8 +32,8 @@ import { timeoutMsOf } from './run.js';
 const TTL_MARGIN_SECONDS = 30;
 const KEPT_RESTORE_LOGS = 3;
 
-/** Node's optimising compiler for WebAssembly would cost the HTTP client 30 MB. */
-const SMALL_NODE = ['--liftoff-only', '--max-semi-space-size=1'];
+/** The failsafe needs no speed. V8's optimising compilers and a roomy heap would cost it 40 MB. */
+const SMALL_NODE = ['--liftoff-only', '--max-semi-space-size=1', '--no-opt', '--optimize-for-size'];
 
 const hasFailsafeService = (): boolean => process.env.SMITH_FAILSAFE === 'service';
 
