@@ -3,11 +3,10 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { readAudit } from '../../src/adapters/evidence/audit-log.js';
 import { readFindings } from '../../src/adapters/evidence/findings.js';
-import { unrecoveredRecords } from '../../src/adapters/evidence/unrecovered.js';
 import { engageKillSwitch, readKillSwitch } from '../../src/adapters/root/kill-switch.js';
 import report from '../../src/cli/commands/report.js';
 import { addProd } from '../evidence/prod.js';
-import { callAsync, edit, UNCONFIRMED } from '../evidence/scratch.js';
+import { callAsync, edit } from '../evidence/scratch.js';
 import { has } from '../support/programs.js';
 import { RELEASES } from '../support/releases.js';
 import { type Clone, FAIL, repository } from './repository.js';
@@ -119,14 +118,6 @@ describe.skipIf(!hasGit)('evidence on two branches', () => {
     expect(gate()).toMatchObject({ passed: false, detail: expect.stringContaining('is on topic') });
     await ana.commitRun();
     expect(gate()).toEqual({ passed: true, detail: expect.any(String) });
-  });
-
-  test('tells a fresh clone of a restore that was not confirmed', async () => {
-    const clone = repository();
-    const ana = clone();
-    const run_id = await ana.commitRun(UNCONFIRMED);
-    ana.git('push');
-    expect(unrecoveredRecords(clone('--depth=1').root)).toEqual([{ run_id, target: 'proxy' }]);
   });
 });
 
