@@ -37,7 +37,7 @@ export function faultAction(fault: FaultSpec, verb: 'inject' | 'restore' | 'chec
 
 function expiryOf(fault: FaultSpec): string {
   if (kindOf(fault).expiresByItself) return 'in the kernel of its host';
-  return `by a timer on ${fault.via?.ssh ? 'the ssh host' : "Smith's host"} only; it stays if that host is lost`;
+  return `by a timer that runs on ${fault.via?.ssh ? 'the ssh host' : "Smith's host"}, and is lost with it; the platform has no expiry`;
 }
 
 /** The keys of a target that follow from its `fault`. */
