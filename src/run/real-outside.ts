@@ -5,7 +5,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { changedFiles, type PinnedScripts, pinScripts, placeAction } from '../adapters/actions/pinned-scripts.js';
 import { actionProblems } from '../adapters/actions/program.js';
-import { runAction } from '../adapters/actions/runner.js';
+import { type ActionResult, runAction, succeeded } from '../adapters/actions/runner.js';
 import { loadBlackouts } from '../adapters/config/blackouts.js';
 import { earlierFaults } from '../adapters/evidence/earlier-faults.js';
 import { packagePath } from '../adapters/files/package-path.js';
@@ -69,9 +69,12 @@ export function realOutside(opened: Root, runId: string, state: JournalState): O
     return store && !target.host_independent && !hasFailsafeService() ? runFolder(store, runId) : null;
   }
 
-  async function act(name: ActionName, { unpinned, ...launch }: ActionOptions = {}): ReturnType<Outside['act']> {
+  async function actOnce(
+    name: ActionName,
+    { unpinned, ...launch }: ActionOptions,
+  ): Promise<{ result: ActionResult; isLate: boolean }> {
     const action = target[name];
-    if (!action) return { ended: 'not_started' };
+    if (!action) return { result: { ended: 'not_started' }, isLate: false };
     const logs = runFolder(root().local, runId);
     if (existsSync(root().local)) orNothing(() => mkdirSync(logs, { recursive: true, mode: 0o700 }));
     const pinned = unpinned ? undefined : scripts();
@@ -79,7 +82,8 @@ export function realOutside(opened: Root, runId: string, state: JournalState): O
     const placed = pinned && placeAction(action, pinned, root(), changed);
     const log =
       name === 'restore' ? `restore-${Math.min(state.restores.length + 1, KEPT_RESTORE_LOGS)}` : name.replace('_', '-');
-    return runAction({
+    let isLate = false;
+    const result = await runAction({
       action: { ...action, run: placed?.run ?? action.run },
       home: placed?.cwd ?? root().home,
       ttlSeconds: Math.ceil(target.max_duration_seconds + TTL_MARGIN_SECONDS),
@@ -87,7 +91,18 @@ export function realOutside(opened: Root, runId: string, state: JournalState): O
       timeoutMs: timeoutMsOf(action),
       logFile: join(logs, `${log}.log`),
       ...launch,
-    }).finally(() => placed?.finish());
+    }).finally(() => (isLate = placed?.finish() ?? false));
+    return { result, isLate };
+  }
+
+  /** A restore that moved files in the mirror runs again, so that a reload in it meets the real files as it left them. */
+  async function act(name: ActionName, options: ActionOptions = {}): ReturnType<Outside['act']> {
+    const deadline = performance.now() + (options.timeoutMs ?? timeoutMsOf(target.restore));
+    const { result, isLate } = await actOnce(name, options);
+    const timeoutMs = Math.floor(deadline - performance.now());
+    if (name === 'restore' && isLate && succeeded(result) && timeoutMs > 0)
+      await actOnce(name, { ...options, timeoutMs });
+    return result;
   }
 
   return {

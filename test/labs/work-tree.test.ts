@@ -4,7 +4,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { listFolder } from '../../src/adapters/files/files.js';
 import { Installation } from '../support/installation.js';
@@ -117,6 +117,28 @@ describe.skipIf(!has('git'))('a work tree that changes under a run', () => {
     expect(await due()).toMatchObject([{ reason: expect.stringContaining('Its scripts have changed') }]);
     git(smith.root.dir, 'checkout', '-q', 'main');
     expect(await due()).toEqual([]);
+  });
+
+  test('a restore that moves a file back and then reloads reaches the real service from the copy', async () => {
+    const { state, world, smith, inject } = await repository();
+    const [conf, node] = [join(smith.root.home, 'actions/node.conf'), `'${world.path('action.sh')}'`];
+    smith.write('actions/node.conf', '');
+    const lines = [
+      'cd "$(dirname "$0")"',
+      `reload() { if [ -f '${conf}' ]; then ${node} restore; else ${node} inject; fi; }`,
+      'act() { case $1 in',
+      '  inject) mv node.conf node.off; reload ;;',
+      '  restore) [ ! -f node.off ] || mv node.off node.conf; reload ;;',
+      `  check) ${node} check ;;`,
+      'esac; }',
+    ];
+    smith.write('actions/lib/node.sh', lines.join('\n'));
+    const run = await inject();
+    rmSync(join(smith.root.home, 'actions/fault.sh'));
+    world.set({ alert: 'fires' });
+    expect((await run.done).code, run.output()).toBe(0);
+    expect([world.isFaulty(), listFolder(dirname(conf))]).toEqual([false, ['lib', 'node.conf']]);
+    expect(execFileSync('find', [state, '-name', 'copy-*'], { encoding: 'utf8' })).toBe('');
   });
 
   test.each(['git clean', 'a fresh clone elsewhere'])('a killed job is found and restored after %s', async (next) => {

@@ -10,18 +10,19 @@ import { discardFile } from '../files/files.js';
 import type { Root } from '../root/root.js';
 import { carryBack } from './pinning/carry-back.js';
 import { compare, type PinnedFile, type PinnedScripts } from './pinning/copies.js';
+import { isPassing } from './pinning/kinds.js';
 import { buildMirror, inMirror, type Mirror } from './pinning/mirror.js';
 import { SEPARATORS } from './pinning/selection.js';
 
-export { changedFiles, pinScripts, type PinnedScripts } from './pinning/copies.js';
+export { changedFiles, discardCopies, pinScripts, type PinnedScripts } from './pinning/copies.js';
 export { scriptsHash, scriptsHasher } from './pinning/hash.js';
 
 export interface PlacedAction {
   run: string[];
   cwd: string;
   fromCopy: boolean;
-  /** To be called once the action has ended. */
-  finish(): void;
+  /** To be called once the action has ended. True if some of what it did to files takes effect only now. */
+  finish(): boolean;
 }
 
 /** Replaces an absolute path, and the start of any path below it, wherever it is a word of an argument. */
@@ -75,7 +76,7 @@ export function placeAction(
   changedByInject: string[] | undefined,
 ): PlacedAction {
   const run = root.dir === pinned.rootDir ? action.run : repath(action.run, pinned.rootDir, root.dir);
-  const inPlace = { run, cwd: root.home, fromCopy: false, finish: (): void => undefined };
+  const inPlace = { run, cwd: root.home, fromCopy: false, finish: (): boolean => false };
   const isCheck = isDeepStrictEqual(action.run, pinned.faultCheck);
   const outdated = outdatedFiles(pinned, root, changedByInject, isCheck);
   if (outdated.length === 0 && existsSync(root.home)) return inPlace;
@@ -90,10 +91,11 @@ export function placeAction(
       .reduce((words, path) => repath(words, path, inMirror(mirror, path)), run),
     cwd: inMirror(mirror, root.home),
     fromCopy: true,
-    finish(): void {
-      carryBack(mirror, root);
+    finish(): boolean {
+      const changed = carryBack(mirror, root);
       // Any other action may have started a daemon that works in the mirror.
       if (isCheck) discardFile(mirror.base);
+      return changed.some((path) => !isPassing(path));
     },
   };
 }

@@ -18,6 +18,7 @@ import type { Line } from '../../domain/journal/entries.js';
 import { isUnrecovered } from '../../domain/journal/questions.js';
 import { foldLine, type JournalState } from '../../domain/journal/state.js';
 import { linesOf010, openRunIds010 } from '../../release-0.1/files.js';
+import { discardCopies, type PinnedScripts } from '../actions/pinned-scripts.js';
 import { createFile, discardFile, listFolder, readText } from '../files/files.js';
 import { localFolder, type Root } from '../root/root.js';
 import { Journal, type JournalFile, textOf } from './journal.js';
@@ -135,10 +136,12 @@ export const openRuns = (root: Root): StoredRun[] =>
     .filter(({ state }) => needsCare(state))
     .sort((a, b) => a.state.pinned.started_at - b.state.pinned.started_at);
 
-/** Takes the runs that need no more care off the list of open ones. */
+/** Takes the runs that need no more care off the list of open ones, and frees the room that their scripts take. */
 export function unmarkFinished(root: Root): void {
-  for (const { id } of markedRuns(root).filter(({ state }) => !needsCare(state)))
+  for (const { id, state } of markedRuns(root).filter(({ state }) => !needsCare(state))) {
+    if (state.armed?.scripts) discardCopies(state.armed.scripts as PinnedScripts);
     for (const store of storesOf(root)) discardFile(openMarker(store, id));
+  }
 }
 
 const changedAt = (store: string, runId: string): number =>

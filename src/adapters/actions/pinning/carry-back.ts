@@ -73,33 +73,47 @@ function pointAtReal(mirror: Mirror, real: string): void {
   symlinkSync(real, path);
 }
 
-/** Never throws. Writes come first, and nothing is removed unless all of them worked, so half a move loses no file. */
-export function carryBack(mirror: Mirror, root: Root): void {
+function differences(mirror: Mirror, root: Root): { written: string[]; removed: string[] } {
   // A root that is gone is not made again. A mirror that somebody deleted says nothing of what the action removed.
   const folders = mirror.folders.filter(
     (folder) => existsSync(inMirror(mirror, folder)) && (existsSync(root.dir) || existsSync(folder)),
   );
-  succeeds(() => {
-    const removed = [...mirror.entries.keys()].filter(
-      (real) => folders.includes(dirname(real)) && markOf(inMirror(mirror, real), false) === undefined,
-    );
-    const written = folders
+  return {
+    written: folders
       .flatMap((folder) => namesIn(inMirror(mirror, folder)).map((name) => join(folder, name)))
-      .filter((real) => !mirror.folders.includes(real) && !isUntouched(mirror, real))
-      .map((real) => ({ real, scratch: join(dirname(real), `.${basename(real)}.${basename(mirror.base)}.tmp`) }));
+      .filter((real) => !mirror.folders.includes(real) && !isUntouched(mirror, real)),
+    removed: [...mirror.entries.keys()].filter(
+      (real) => folders.includes(dirname(real)) && markOf(inMirror(mirror, real), false) === undefined,
+    ),
+  };
+}
+
+/**
+ * Returns the real paths that it changed, and never throws. Writes come first, and nothing is removed unless all of them
+ * worked, so half a move loses no file.
+ */
+export function carryBack(mirror: Mirror, root: Root): string[] {
+  const changed: string[] = [];
+  const scratchOf = (real: string): string => join(dirname(real), `.${basename(real)}.${basename(mirror.base)}.tmp`);
+  succeeds(() => {
+    const { written, removed } = differences(mirror, root);
     // All are staged before any is published, since two files may have changed places.
-    const staged = written.filter(({ real, scratch }) =>
+    const staged = written.filter((real) =>
       succeeds(() => {
         mkdirSync(dirname(real), { recursive: true });
-        stage(mirror, inMirror(mirror, real), scratch);
+        stage(mirror, inMirror(mirror, real), scratchOf(real));
       }),
     );
-    const published = staged.filter(({ real, scratch }) => succeeds(() => publish(mirror, scratch, real)));
-    if (published.length === written.length) for (const real of removed) succeeds(() => setAside(mirror, real));
-    const linked = [...mirror.entries].filter(
-      ([real, { isCopy }]) => !isCopy && isUntouched(mirror, real) && lstatSync(inMirror(mirror, real)).isFile(),
-    );
-    for (const real of [...published.map((file) => file.real), ...linked.map(([path]) => path)])
-      succeeds(() => pointAtReal(mirror, real));
+    const published = staged.filter((real) => succeeds(() => publish(mirror, scratchOf(real), real)));
+    changed.push(...published);
+    if (published.length === written.length)
+      changed.push(...removed.filter((real) => succeeds(() => setAside(mirror, real))));
+    const hardLinked = [...mirror.entries]
+      .filter(
+        ([real, { isCopy }]) => !isCopy && isUntouched(mirror, real) && lstatSync(inMirror(mirror, real)).isFile(),
+      )
+      .map(([real]) => real);
+    for (const real of [...published, ...hardLinked]) succeeds(() => pointAtReal(mirror, real));
   });
+  return changed;
 }

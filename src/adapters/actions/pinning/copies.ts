@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, type Stats, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import type { Target } from '../../../domain/target.js';
-import { syncFolder } from '../../files/files.js';
+import { discardFile, syncFolder } from '../../files/files.js';
 import type { Root } from '../../root/root.js';
 import { scriptsHash } from './hash.js';
 import { isSettings } from './kinds.js';
@@ -121,3 +121,8 @@ export function compare(file: PinnedFile, root: Root): 'same' | 'changed' | 'gon
 /** The data files that have been changed or removed. When the inject has just ended, these are the fault's own. */
 export const changedFiles = (pinned: PinnedScripts, root: Root): string[] =>
   pinned.files.filter((file) => file.kind !== 'code' && compare(file, root) !== 'same').map(({ key }) => key);
+
+/** For a run that needs no more restoring. Its mirrors stay, since a daemon may be working in one. */
+export function discardCopies({ files }: PinnedScripts): void {
+  for (const { copy } of files) discardFile(copy);
+}
