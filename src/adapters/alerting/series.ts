@@ -1,21 +1,18 @@
 // This module finds every series that an alerting rule could fire for, while all is well and the rule returns none,
 // and narrows the rule's expression to one of them without changing what it means.
 import type { SyntaxNode } from '@lezer/common';
-import * as z from 'zod';
 import type { Api } from '../http/api.js';
+import { ask } from '../sources/prometheus-api.js';
+import { COMPARISONS } from '../sources/promql-parts.js';
 import { parsePromql, textOf, withMatchers, within } from '../sources/promql.js';
 import type { Labels } from './rules.js';
 
-const COMPARISONS = ['Eql', 'Neq', 'Gtr', 'Gte', 'Lss', 'Lte'];
 const ABSENCE = ['Absent', 'AbsentOverTime'];
 /** With one of these, a series of the result can depend on series that have other labels. */
 const CROSSES_SERIES = ['On', 'Ignoring', 'Scalar', 'LabelReplace', 'LabelJoin', 'Topk', 'Bottomk', 'CountValues'];
 /** No series has this label, so `absent()` fires once its selector asks for it. */
 const UNUSED_LABEL = 'smith_never_set';
 const NOTHING = '(vector(1) < 0)';
-
-const labelsShape = z.record(z.string(), z.string());
-const reply = z.object({ data: z.object({ result: z.array(z.object({ metric: labelsShape })) }) });
 
 /** The text of `node`, with each of its tests made to let every series through. */
 function withoutFilters(expression: string, node: SyntaxNode): string {
@@ -36,10 +33,9 @@ function withoutFilters(expression: string, node: SyntaxNode): string {
 
 /** The labels of each series that the expression could return. Throws `Unreadable`. */
 export async function readPossibleSeries(api: Api, expression: string): Promise<Labels[]> {
-  const query = withoutFilters(expression, parsePromql(expression));
-  const { data } = await api.json('/api/v1/query', reply, { query: [['query', query]] });
-  return data.result.map(({ metric }) =>
-    Object.fromEntries(Object.entries(metric).filter(([name]) => name !== '__name__' && name !== UNUSED_LABEL)),
+  const { series } = await ask(api, withoutFilters(expression, parsePromql(expression)));
+  return series.map(({ labels }) =>
+    Object.fromEntries(Object.entries(labels).filter(([name]) => name !== '__name__' && name !== UNUSED_LABEL)),
   );
 }
 

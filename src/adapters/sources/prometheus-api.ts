@@ -29,6 +29,7 @@ type Data = z.output<typeof replyShape>['data'];
 export interface Series {
   /** Its labels, as one text. */
   id: string;
+  labels: Record<string, string>;
   value: number;
 }
 
@@ -55,7 +56,7 @@ export async function ask(api: Api, query: string, time?: number): Promise<Resul
     throw new Unreadable('needs a query that gives one number a series, with no [range]');
   const points = data.resultType === 'scalar' ? [{ metric: {}, value: data.result }] : data.result;
   return {
-    series: points.map(({ metric, value }) => ({ id: idOf(metric), value: value[1] })),
+    series: points.map(({ metric, value }) => ({ id: idOf(metric), labels: metric, value: value[1] })),
     askedAt: points[0]?.value[0],
   };
 }

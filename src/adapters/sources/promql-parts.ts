@@ -29,7 +29,7 @@ export interface Parts {
   operands: Operand[];
 }
 
-const COMPARISONS = ['Eql', 'Neq', 'Gtr', 'Gte', 'Lss', 'Lte'];
+export const COMPARISONS = ['Eql', 'Neq', 'Gtr', 'Gte', 'Lss', 'Lte'];
 /** These read only the latest samples, however long their window. */
 const PROMPT_FUNCTIONS = ['LastOverTime', 'Irate', 'Idelta'];
 
