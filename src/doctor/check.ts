@@ -26,7 +26,7 @@ export const failed = (error: unknown): Outcome =>
 export const checksOf = (target: string | null, name: string, outcomes: Outcome[]): Check[] =>
   outcomes.map((outcome) => ({ target, name, ...outcome }));
 
-export function exitCodeOf(checks: Check[]): ExitCode {
+export function doctorExitCode(checks: Check[]): ExitCode {
   if (checks.some(({ result }) => result === 'misconfigured')) return EXIT.usage;
   return checks.some(({ result }) => result === 'unreachable') ? EXIT.broken : EXIT.ok;
 }

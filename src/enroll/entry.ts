@@ -24,7 +24,7 @@ export interface Enrolment {
   defaults: Fields;
 }
 
-export interface Entry {
+export interface DraftEntry {
   lines: Line[];
   /** Those of the lines whose value is Smith's assumption. */
   assumed: Line[];
@@ -54,7 +54,7 @@ function assumptions({ id, alert, fault, keys, defaults }: Enrolment): Line[] {
   return lines.filter(({ key }) => !(key in keys) && (!(key in defaults) || (key === 'system' && denied)));
 }
 
-export function composeEntry(enrolment: Enrolment): Entry {
+export function composeEntry(enrolment: Enrolment): DraftEntry {
   const { id, owner, service, fault, prometheus, alertmanager, alert, intervals, keys, defaults } = enrolment;
   const assumed = assumptions(enrolment);
   const slas = slaLines(intervals);

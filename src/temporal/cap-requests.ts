@@ -1,7 +1,7 @@
 // This module lets `smith approve` and `smith decline` answer a request for a higher clone cap.
 import type { Client } from '@temporalio/client';
 import { parseCapAnswer } from '../domain/clones/quota-commands.js';
-import type { CapRequest, Reply } from '../domain/clones/quota-state.js';
+import type { CapRequest, QuotaReply } from '../domain/clones/quota-state.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 import { askQuota } from './quota-client.js';
 
@@ -20,7 +20,12 @@ export async function pendingCapRequests(client: Client, queue: string): Promise
 }
 
 /** Gives the outcome `cap_changed` or `cap_declined`. An answer that the quota refuses is thrown, with the reason. */
-export async function answerCapRequest(client: Client, queue: string, id: string, given: CapDecision): Promise<Reply> {
+export async function answerCapRequest(
+  client: Client,
+  queue: string,
+  id: string,
+  given: CapDecision,
+): Promise<QuotaReply> {
   const { decision, by, reason, risk } = given;
   const answer = parseCapAnswer(decision, { id, by, reason, risk });
   if (answer.request === 'malformed') throw new SmithError(answer.problem, EXIT.usage);

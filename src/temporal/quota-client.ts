@@ -10,9 +10,9 @@ import {
   type WorkflowStartOptions,
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
-import type { Request } from '../domain/clones/quota-commands.js';
+import type { QuotaRequest } from '../domain/clones/quota-commands.js';
 import { QUOTA, QUOTA_WORKFLOW, RENEWING } from '../domain/clones/quota-protocol.js';
-import type { Reply } from '../domain/clones/quota-state.js';
+import type { QuotaReply } from '../domain/clones/quota-state.js';
 import { SmithError } from '../domain/errors.js';
 import { quotaId } from '../domain/ids.js';
 
@@ -57,9 +57,9 @@ function isBusy(error: unknown): boolean {
 export async function askQuota(
   client: Client,
   queue: string,
-  request: Request,
+  request: QuotaRequest,
   timeoutMs = ANSWER_TIMEOUT_MS,
-): Promise<Reply> {
+): Promise<QuotaReply> {
   const deadline = Date.now() + timeoutMs;
   // One id for every try, so that the request is carried out once.
   const updateId = randomUUID();
@@ -67,7 +67,7 @@ export async function askQuota(
   while (Date.now() < deadline) {
     try {
       return await client.withDeadline(deadline, () =>
-        quota.executeUpdate<Reply, [Request]>(QUOTA.request, { args: [request], updateId }),
+        quota.executeUpdate<QuotaReply, [QuotaRequest]>(QUOTA.request, { args: [request], updateId }),
       );
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) await ensureQuota(client, queue);

@@ -13,7 +13,7 @@ import { EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from '../domain/protocol.js';
 import type { RunRequest } from '../domain/run.js';
 import type { Target } from '../domain/target.js';
 
-export type Timing = NonNullable<Target['schedule']>;
+export type ScheduleTiming = NonNullable<Target['schedule']>;
 
 /** Temporal's minimum. A run that is missed by more than this is never made up. */
 const CATCH_UP_MS = 10_000;
@@ -56,7 +56,7 @@ function calendarsOf(cron: string): CalendarSpecDescription[] {
 export function scheduleFor(
   queue: string,
   target: string,
-  { cron, timezone }: Timing,
+  { cron, timezone }: ScheduleTiming,
 ): Pick<ScheduleOptions, 'spec' | 'action' | 'policies'> {
   return {
     spec: { calendars: calendarsOf(cron), timezone },
@@ -78,7 +78,7 @@ export const belongsTo = (queue: string, { action }: ScheduleDescription): boole
   action.taskQueue === queue && action.workflowType === EXPERIMENT.type;
 
 /** Compares what the server holds, so that an edit made in Temporal's UI shows too. */
-export function isInStep(found: ScheduleDescription, queue: string, target: string, timing: Timing): boolean {
+export function isInStep(found: ScheduleDescription, queue: string, target: string, timing: ScheduleTiming): boolean {
   const { spec, action, policies } = scheduleFor(queue, target, timing);
   const { calendars, timezone, intervals = [], skip = [], startAt, endAt, jitter } = found.spec;
   return (

@@ -7,7 +7,7 @@ import {
 } from '@temporalio/client';
 import type { Registry } from '../adapters/config/registry.js';
 import { EXIT, SmithError } from '../domain/errors.js';
-import { belongsTo, isInStep, scheduleFor, schedulePrefix, type Timing } from './schedule-spec.js';
+import { belongsTo, isInStep, scheduleFor, schedulePrefix, type ScheduleTiming } from './schedule-spec.js';
 
 interface Engine {
   client: Client;
@@ -15,7 +15,7 @@ interface Engine {
 }
 
 /** What `sync` would do. A schedule is `held` while its entry cannot be read, and its id is `taken` by another's. */
-export type Step = 'add' | 'change' | 'remove' | 'none' | 'held' | 'taken';
+export type SyncStep = 'add' | 'change' | 'remove' | 'none' | 'held' | 'taken';
 
 export interface ScheduleState {
   target: string;
@@ -24,14 +24,14 @@ export interface ScheduleState {
   timezone: string | null;
   paused: boolean;
   next_run: string | null;
-  sync: Step;
+  sync: SyncStep;
 }
 
 interface Pair {
   target: string;
-  wanted: Timing | undefined;
+  wanted: ScheduleTiming | undefined;
   found: ScheduleDescription | undefined;
-  step: Step;
+  step: SyncStep;
 }
 
 async function describe({ client, queue }: Engine, target: string): Promise<ScheduleDescription | undefined> {

@@ -10,7 +10,7 @@ import type { Scope } from '../../src/domain/clones/scope.js';
 import type { Role } from '../../src/domain/clones/clone.js';
 import type { RunEvent } from '../../src/domain/events.js';
 import { quotaId } from '../../src/domain/ids.js';
-import type { Request } from '../../src/domain/clones/quota-commands.js';
+import type { QuotaRequest } from '../../src/domain/clones/quota-commands.js';
 import type { Policy } from '../../src/domain/clones/quota-state.js';
 import { createClones } from '../../src/background/clones.js';
 import { type DevServer, startDevServer } from '../../src/engine/dev-server.js';
@@ -89,7 +89,7 @@ export function useQuotaServer() {
       rmSync(root.dir, { recursive: true, force: true });
     });
 
-    const ask = (request: Request) => askQuota(client, queue, request, 240_000);
+    const ask = (request: QuotaRequest) => askQuota(client, queue, request, 240_000);
     const lines = (event: string) => readAudit(root).lines.filter((line) => line.event === event);
     return {
       root,

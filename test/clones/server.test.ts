@@ -11,7 +11,7 @@ import { listQuarantines } from '../../src/adapters/clones/quarantine.js';
 import { markInflight } from '../../src/adapters/run/inflight.js';
 import quarantineDecide from '../../src/cli/commands/quarantine-decide.js';
 import type { Scope } from '../../src/domain/clones/scope.js';
-import type { Request } from '../../src/domain/clones/quota-commands.js';
+import type { QuotaRequest } from '../../src/domain/clones/quota-commands.js';
 import { answerCapRequest, pendingCapRequests } from '../../src/temporal/cap-requests.js';
 import { createClones } from '../../src/background/clones.js';
 import { checkGates } from '../../src/run/preflight.js';
@@ -22,8 +22,13 @@ import { registryOf, useQuotaServer } from './quota-server.js';
 
 const startQuota = useQuotaServer();
 
-const spawnOn = (scope: Scope | 'global'): Request => ({ request: 'spawn', scope, role: 'observer', by: 'operator' });
-const capOn = (scope: Scope | 'global', cap: number): Request => ({
+const spawnOn = (scope: Scope | 'global'): QuotaRequest => ({
+  request: 'spawn',
+  scope,
+  role: 'observer',
+  by: 'operator',
+});
+const capOn = (scope: Scope | 'global', cap: number): QuotaRequest => ({
   request: 'cap',
   scope,
   cap,
@@ -83,7 +88,7 @@ describe('the count', () => {
       { request: 'teardown_clone', clone: 'ghost', by: 'operator' },
       null,
     ];
-    for (const request of requests) expect(await ask(request as Request)).toMatchObject({ outcome: 'refused' });
+    for (const request of requests) expect(await ask(request as QuotaRequest)).toMatchObject({ outcome: 'refused' });
     await quota.signal('approve', [1]);
     await quota.signal('decline');
     await quota.signal('event', { type: 'run_finished' });

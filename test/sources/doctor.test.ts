@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { loadRegistry } from '../../src/adapters/config/registry.js';
 import { freePort } from '../../src/adapters/system/ports.js';
-import { exitCodeOf } from '../../src/doctor/check.js';
+import { doctorExitCode } from '../../src/doctor/check.js';
 import { checkTarget } from '../../src/doctor/target.js';
 import { serve, type Loopback } from '../support/loopback.js';
 import { startSlack } from '../support/slack.js';
@@ -17,7 +17,7 @@ async function examine(settings = {}) {
   const { root } = (await enrolled({ snapshot_source: { type: 'http', url: monitor.url }, ...settings })).smith;
   const checks = await checkTarget(loadRegistry(root).targets[0]!, root.home);
   const remarks = checks.filter(({ result }) => result !== 'ok').map(({ name, message }) => `${name}: ${message}`);
-  return [exitCodeOf(checks), ...remarks];
+  return [doctorExitCode(checks), ...remarks];
 }
 
 describe('a target', () => {

@@ -8,7 +8,7 @@ import { openSources } from '../../adapters/sources/index.js';
 import type { AuditLine } from '../../domain/audit.js';
 import type { Anomaly, Subject } from '../../domain/clones/clone.js';
 import { anomaliesOf, type Dossier, type PastRun, RECENT_RUNS } from '../../domain/clones/investigation.js';
-import { kindOf } from '../../domain/clones/scope.js';
+import { scopeKind } from '../../domain/clones/scope.js';
 import { hasTimeline, type StoredRecord } from '../../domain/record.js';
 import type { Target } from '../../domain/target.js';
 import { iso } from '../../domain/text.js';
@@ -46,7 +46,7 @@ export function investigatorActivities(root: Root, authorise: Authorise): Own {
       const { scope } = await authorise(['investigator']);
       const anomalies = readAudit(root).lines.filter((line) => line.event === 'anomaly');
       const rank = new Map(anomalies.map((line, index) => [line.target, index]));
-      const run_id = kindOf(scope) === 'workflow' ? (currentRun(root)?.run_id ?? null) : null;
+      const run_id = scopeKind(scope) === 'workflow' ? (currentRun(root)?.run_id ?? null) : null;
       return targetsIn(root, scope)
         .filter((target) => target.enabled)
         .sort((a, b) => (rank.get(b.id) ?? -1) - (rank.get(a.id) ?? -1))

@@ -14,7 +14,7 @@ import {
   type QuotaAuditEvent,
   type QuotaState,
 } from '../../domain/clones/quota-state.js';
-import { kindOf, matchScope, type Placed, runScope, type Scope, scopesOf } from '../../domain/clones/scope.js';
+import { scopeKind, matchScope, type Placed, runScope, type Scope, scopesOf } from '../../domain/clones/scope.js';
 import { retryKey } from './rights.js';
 
 /** A pass is bounded well below this, so a clone that is still there is stuck. */
@@ -50,7 +50,7 @@ function surveyScopes(root: Root, named: Scope[], clones: Clone[]): Pick<Facts, 
   const isSure = problems.length === 0 && broken.length === 0;
   const vacant = clones
     .map(({ scope }) => scope)
-    .filter((scope) => kindOf(scope) !== 'workflow' && !known.includes(scope));
+    .filter((scope) => scopeKind(scope) !== 'workflow' && !known.includes(scope));
   return { liveRun, matches: Object.fromEntries(matches), vacant: isSure ? vacant : [] };
 }
 

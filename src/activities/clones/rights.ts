@@ -9,7 +9,7 @@ import { readRecords } from '../../adapters/evidence/records.js';
 import type { Root } from '../../adapters/root/root.js';
 import { currentRun } from '../../adapters/run/current.js';
 import { type Charter, type CloneReport, type Role, ROLES, type Subject } from '../../domain/clones/clone.js';
-import { covers, kindOf, runScope, type Scope } from '../../domain/clones/scope.js';
+import { covers, scopeKind, runScope, type Scope } from '../../domain/clones/scope.js';
 import { isSecretsManager } from '../../domain/hard-deny.js';
 import { quotaId } from '../../domain/ids.js';
 import { hasTimeline } from '../../domain/record.js';
@@ -40,7 +40,7 @@ const denied = (message: string): Error => ApplicationFailure.nonRetryable(messa
 
 function isInScope(root: Root, scope: Scope, { target, run_id }: Subject): boolean {
   const entry = loadRegistry(root).targets.find(({ id }) => id === target);
-  if (entry && kindOf(scope) !== 'workflow') return covers(scope, entry);
+  if (entry && scopeKind(scope) !== 'workflow') return covers(scope, entry);
   const run = currentRun(root);
   if (run?.target === target && scope === runScope(run.run_id)) return true;
   // For a run that is over, or a target that has left the registry, the record says which scopes it is in.

@@ -2,7 +2,7 @@
 // and narrows the rule's expression to one of them without changing what it means.
 import type { SyntaxNode } from '@lezer/common';
 import type { Api } from '../http/api.js';
-import { ask } from '../sources/prometheus-api.js';
+import { askQuery } from '../sources/prometheus-api.js';
 import { COMPARISONS } from '../sources/promql-parts.js';
 import { parsePromql, textOf, withMatchers, within } from '../sources/promql.js';
 import type { Labels } from './rules.js';
@@ -33,7 +33,7 @@ function withoutFilters(expression: string, node: SyntaxNode): string {
 
 /** The labels of each series that the expression could return. Throws `Unreadable`. */
 export async function readPossibleSeries(api: Api, expression: string): Promise<Labels[]> {
-  const { series } = await ask(api, withoutFilters(expression, parsePromql(expression)));
+  const { series } = await askQuery(api, withoutFilters(expression, parsePromql(expression)));
   return series.map(({ labels }) =>
     Object.fromEntries(Object.entries(labels).filter(([name]) => name !== '__name__' && name !== UNUSED_LABEL)),
   );

@@ -1,11 +1,11 @@
 // This module gathers what `smith status` says of clones, from files alone.
 import type { CloneSummary, Concern } from '../../domain/clones/clone.js';
-import { type CapRequest, summaryOf } from '../../domain/clones/quota-state.js';
+import { type CapRequest, cloneSummaryOf } from '../../domain/clones/quota-state.js';
 import { errorCode } from '../../domain/errors.js';
 import type { Root } from '../root/root.js';
 import { readConcerns, readSavedQuota } from './files.js';
 import { listQuarantines, type Quarantine } from './quarantine.js';
-import { hasLiveWorker } from './worker-presence.js';
+import { isAnyWorkerAlive } from './worker-presence.js';
 
 const CONCERN_SHOWN_MS = 7 * 24 * 3600_000;
 
@@ -23,7 +23,7 @@ export function readCloneStatus(root: Root): CloneStatus {
     const { clones = [], requests = [] } = readSavedQuota(root)?.state ?? {};
     return {
       // With no worker the clones do nothing, and the next one to start reaps them.
-      clones: clones.length > 0 && hasLiveWorker(root) ? clones.map(summaryOf) : [],
+      clones: clones.length > 0 && isAnyWorkerAlive(root) ? clones.map(cloneSummaryOf) : [],
       concerns: readConcerns(root).filter(({ at }) => Date.now() - Date.parse(at) < CONCERN_SHOWN_MS),
       requests,
       quarantines,

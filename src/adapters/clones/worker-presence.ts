@@ -22,7 +22,7 @@ function isAlive(file: string): boolean {
   return Date.now() - (statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0) < STALE_MS;
 }
 
-export const hasLiveWorker = (root: Root): boolean => workerFiles(root).some(isAlive);
+export const isAnyWorkerAlive = (root: Root): boolean => workerFiles(root).some(isAlive);
 
 /** Marks this process as a worker of the root for as long as it runs. Gives `cold` if no other one is alive. */
 export function announceWorker(root: Root): 'cold' | 'joined' {

@@ -3,7 +3,7 @@
 
 import type { AuditEvent, AuditLine } from '../../domain/audit.js';
 import type { Row } from '../../domain/evidence/audit-graph.js';
-import { asWritten, parseJson, sha256 } from '../files/digest.js';
+import { withoutWindowsMarks, parseJson, sha256 } from '../files/digest.js';
 
 const SEAL = /,"hash":"([0-9a-f]{64})"\}$/;
 
@@ -11,7 +11,7 @@ const SEAL = /,"hash":"([0-9a-f]{64})"\}$/;
 export const sealOf = (hash: string): string => `,"hash":"${hash}"}`;
 
 /** Text after the last line end that is no JSON value is a write that a crash cut short. */
-export const isTorn = (tail: string): boolean => parseJson(asWritten(tail)) === undefined;
+export const isTorn = (tail: string): boolean => parseJson(withoutWindowsMarks(tail)) === undefined;
 
 export function sealed(
   event: AuditEvent,
@@ -35,8 +35,8 @@ export function rowOf(text: string, number: number): Row {
 }
 
 export function rowsOf(log: string): Row[] {
-  const texts = asWritten(log).split('\n');
+  const texts = withoutWindowsMarks(log).split('\n');
   if (isTorn(texts.at(-1) ?? '')) texts.pop();
   // A merge can leave one side's byte-order mark in the middle of the file.
-  return texts.flatMap((text, index) => (text.trim() === '' ? [] : rowOf(asWritten(text), index + 1)));
+  return texts.flatMap((text, index) => (text.trim() === '' ? [] : rowOf(withoutWindowsMarks(text), index + 1)));
 }

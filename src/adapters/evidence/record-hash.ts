@@ -3,7 +3,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { AuditLine } from '../../domain/audit.js';
 import { isFields } from '../../domain/json.js';
-import { asWritten, sha256 } from '../files/digest.js';
+import { withoutWindowsMarks, sha256 } from '../files/digest.js';
 
 export interface RecordHashes {
   /** Of the record in Smith's own layout, and so of the file as it was written. */
@@ -22,7 +22,7 @@ const countStrings = (json: string): number => json.match(/"[^"\\]*(?:\\.[^"\\]*
 /** Undefined if the text is not JSON, or says more than parsing keeps: a key twice, or a number out of range. */
 export function hashesOfRecord(text: string): RecordHashes | undefined {
   try {
-    const value: unknown = JSON.parse(asWritten(text));
+    const value: unknown = JSON.parse(withoutWindowsMarks(text));
     const own = laidOut(value);
     if (own !== text && (countStrings(own) !== countStrings(text) || !isDeepStrictEqual(JSON.parse(own), value))) {
       return undefined;

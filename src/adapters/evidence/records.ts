@@ -6,7 +6,7 @@ import type { Damage } from '../../domain/audit.js';
 import { dayOf } from '../../domain/day.js';
 import { errorCode } from '../../domain/errors.js';
 import { hasTimeline, type RunRecord, type StoredRecord } from '../../domain/record.js';
-import { asWritten, parseJson, sha256 } from '../files/digest.js';
+import { withoutWindowsMarks, parseJson, sha256 } from '../files/digest.js';
 import { createFile, listFolder } from '../files/files.js';
 import { fromRoot, type Root } from '../root/root.js';
 import { hashesOfRecord, laidOut, type RecordHashes } from './record-hash.js';
@@ -37,7 +37,7 @@ function readFile(file: string, path: string): RecordFile | Damage {
     const stats = statSync(file);
     if (!stats.isFile()) return { path, problem: 'It is not a plain file.' };
     if (stats.size > MAX_RECORD_BYTES) return { path, problem: 'The file is over the limit of 10 MB.' };
-    text = asWritten(readFileSync(file, 'utf8'));
+    text = withoutWindowsMarks(readFileSync(file, 'utf8'));
   } catch (error) {
     return { path, problem: `The file cannot be read (${errorCode(error)}).` };
   }

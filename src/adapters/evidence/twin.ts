@@ -5,7 +5,7 @@ import type { AuditLine } from '../../domain/audit.js';
 import { isProof, whyDue } from '../../domain/evidence/standing.js';
 import { twinDifference } from '../../domain/evidence/twin.js';
 import { groupBy } from '../../domain/group.js';
-import { type Check, pass, refuse, stagingPassCheck } from '../../domain/history-gates.js';
+import { type GateCheck, pass, refuseAtGate, stagingPassCheck } from '../../domain/history-gates.js';
 import type { StoredRecord } from '../../domain/record.js';
 import { cardOf, type Target } from '../../domain/target.js';
 import { scriptsHash, scriptsHasher } from '../actions/pinned-scripts.js';
@@ -42,7 +42,7 @@ function unseenResult(twin: Target, { lines, joins, elsewhere }: AuditLog): stri
   return isAfterPass ? `Audit lines are missing that may be later than the PASS of ${twin.id}.` : undefined;
 }
 
-export function stagingPassGate(root: Root, prod: Target, twin: Target): Check {
+export function stagingPassGate(root: Root, prod: Target, twin: Target): GateCheck {
   const evidence = trustedRecords(root, twin.id);
   const records = stagingRecords(evidence);
   const scripts = scriptsHash(twin, root);
@@ -51,7 +51,7 @@ export function stagingPassGate(root: Root, prod: Target, twin: Target): Check {
   if (!check.passed) return check;
   const unseen = unseenResult(twin, evidence.audit);
   if (unseen && prod.staging_pass_max_age_days !== undefined)
-    return refuse(`${unseen} Run "smith run ${twin.id}" first.`);
+    return refuseAtGate(`${unseen} Run "smith run ${twin.id}" first.`);
   const warnings = [check.warning, unseen, weakness(twin, scripts, records), twinDifference(prod, twin)];
   return pass(check.detail, warnings.filter(Boolean).join(' '));
 }

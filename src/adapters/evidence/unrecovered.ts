@@ -4,7 +4,7 @@
 import { statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { isFields } from '../../domain/json.js';
-import { asWritten, parseJson } from '../files/digest.js';
+import { withoutWindowsMarks, parseJson } from '../files/digest.js';
 import { listFolder, readHead, readText } from '../files/files.js';
 import type { Root } from '../root/root.js';
 import { readAudit } from './audit-log.js';
@@ -23,7 +23,7 @@ function unconfirmedIn(file: string): UnrecoveredRecord[] {
   const stats = statSync(file, { throwIfNoEntry: false });
   const text = stats?.isFile() ? readHead(file, Math.min(stats.size, MAX_RECORD_BYTES)) : '';
   if (!UNCONFIRMED.test(text)) return [];
-  const value = parseJson(asWritten(text));
+  const value = parseJson(withoutWindowsMarks(text));
   const { run_id, target } = isFields(value) ? value : {};
   return [
     {

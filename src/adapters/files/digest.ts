@@ -4,7 +4,7 @@ import { hash } from 'node:crypto';
 export const sha256 = (text: string): string => hash('sha256', text);
 
 /** Undoes what a checkout or an editor on Windows does to a file, which changes nothing that it says. */
-export const asWritten = (text: string): string => text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
+export const withoutWindowsMarks = (text: string): string => text.replace(/^\uFEFF/, '').replaceAll('\r\n', '\n');
 
 /** The value, or undefined if the text is not JSON. */
 export function parseJson(text: string): unknown {

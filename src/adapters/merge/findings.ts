@@ -5,7 +5,7 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { frontMatterOf, isFindingName } from '../evidence/findings.js';
 import { stemOf } from '../evidence/record-hash.js';
-import { asWritten } from '../files/digest.js';
+import { withoutWindowsMarks } from '../files/digest.js';
 import { discardFile, readText } from '../files/files.js';
 import { git, pastVersions } from '../git/git.js';
 import { fromRoot, localFolder, type Root } from '../root/root.js';
@@ -42,7 +42,7 @@ function keepingBoth(root: Root, texts: string[]): string | undefined {
 
 function resolved(root: Root, conflict: Conflict, record: string | undefined): string | undefined {
   const [ours, base, theirs] = [conflict.ours, conflict.base, conflict.theirs].map(
-    (text) => text && linkedTo(record, asWritten(text)),
+    (text) => text && linkedTo(record, withoutWindowsMarks(text)),
   );
   if (!ours || !theirs) return ours ?? theirs;
   const texts = base ? [ours, base, theirs] : [withStatusOf(theirs, ours), '', withStatusOf(ours, theirs)];

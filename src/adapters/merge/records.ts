@@ -8,7 +8,7 @@ import { groupBy } from '../../domain/group.js';
 import { isFields } from '../../domain/json.js';
 import { hashesOfRecord, isRecordLine, type RecordHashes, stemOf, vouchesFor } from '../evidence/record-hash.js';
 import { MAX_RECORD_BYTES, numbered, targetNamedBy } from '../evidence/records.js';
-import { asWritten, parseJson } from '../files/digest.js';
+import { withoutWindowsMarks, parseJson } from '../files/digest.js';
 import { listFolder, readText } from '../files/files.js';
 import { pastVersions } from '../git/git.js';
 import { fromRoot, type Root } from '../root/root.js';
@@ -35,7 +35,7 @@ export const isRecordPath = (root: Root, path: string): boolean =>
   path === `${fromRoot(root, root.runs)}/${basename(path)}` && targetNamedBy(basename(path)) !== undefined;
 
 function versionOf(file: string): Version {
-  const text = asWritten(file);
+  const text = withoutWindowsMarks(file);
   const value = parseJson(text);
   const { run_id, finding_id } = isFields(value) ? value : {};
   return { text, hashes: hashesOfRecord(text), runId: run_id, findingId: finding_id };

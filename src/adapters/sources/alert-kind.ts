@@ -12,7 +12,7 @@ export const alertFields = { name: text({ max: 60 }).optional(), shows_delivery:
 export const noticeFields = { ...alertFields, lookback_seconds: duration({ min: 0, max: 30 * 86_400 }).optional() };
 
 /** An alert as its kind found it. `said` and `about` can hold addresses, and never leave the adapters. */
-export interface Found extends SeenAlert {
+export interface FoundAlert extends SeenAlert {
   /** All that a notice says of this alert. */
   said?: string;
   /** The part of it that tells this alert from others, in its firing notice and its resolved one alike. */
@@ -26,7 +26,7 @@ export interface AlertKind<Spec = SourceSpec> {
   showsDelivery: boolean;
   /** Undefined where reads may be rationed: such a source is read at the target's own pace. */
   fastestPollSeconds?(context: Context): number | undefined;
-  read(spec: Spec, context: Context, sinceMs: number): Promise<{ alerts: Found[]; skewMs?: number | undefined }>;
+  read(spec: Spec, context: Context, sinceMs: number): Promise<{ alerts: FoundAlert[]; skewMs?: number | undefined }>;
   /** For `smith doctor`: why this source, though it can be read, cannot work for the target. */
   warnings?(spec: Spec, context: Context): Promise<string[]>;
 }

@@ -12,5 +12,5 @@ export const alertName = (name: unknown): string | undefined =>
   typeof name === 'string' && PLAIN_NAME.test(name) && !DASHED_ADDRESS.test(name) ? name : undefined;
 
 /** The different words in a text that are written as alerts' names are, such as `NodeDown`. A thrown error is not one. */
-export const namesIn = (text: string): string[] =>
+export const alertNamesIn = (text: string): string[] =>
   [...new Set(text.match(CAMEL_CASE))].filter((name) => TROUBLE.test(name) && !/(Error|Exception)$/.test(name));

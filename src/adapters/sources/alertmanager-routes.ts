@@ -8,7 +8,7 @@ import { fitsMatchers, type Labels } from './alertmanager-matchers.js';
 
 const UNIT_SECONDS = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
 
-export interface Wait {
+export interface RouteWait {
   seconds: number;
   /** As Alertmanager prints it, such as `1m30s`. */
   written: string;
@@ -21,9 +21,9 @@ export interface Route {
   hasIntegration: boolean;
   /** `...` stands for every label. */
   groupBy: string[];
-  groupWait: Wait;
-  groupInterval: Wait;
-  repeatInterval: Wait;
+  groupWait: RouteWait;
+  groupInterval: RouteWait;
+  repeatInterval: RouteWait;
   muteIntervals: string[];
   activeIntervals: string[];
 }
@@ -43,7 +43,7 @@ export interface Routing {
   mutingOf(route: Route, atMs: number): Muting | null | undefined;
 }
 
-function waitFrom(written: string): Wait {
+function waitFrom(written: string): RouteWait {
   const parts = [...written.matchAll(/(\d+)(ms|[smhdwy])/g)];
   const each = parts.map(([, count, unit]) => Number(count) * UNIT_SECONDS[unit as keyof typeof UNIT_SECONDS]);
   return { seconds: each.reduce((sum, part) => sum + part, 0), written };

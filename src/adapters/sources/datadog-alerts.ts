@@ -8,7 +8,15 @@ import type { Api } from '../http/api.js';
 import { checkEndpoint } from '../http/settings.js';
 import { alertFields, alertKind } from './alert-kind.js';
 import { alertName } from './alert-name.js';
-import { connect, datadogFields, isSameGroup, monitorId, readMonitor, tagsOf, type Monitor } from './datadog-api.js';
+import {
+  openDatadog,
+  datadogFields,
+  isSameGroup,
+  monitorId,
+  readMonitor,
+  tagsOf,
+  type Monitor,
+} from './datadog-api.js';
 import { matchField } from './matching.js';
 import { allPages, partialResult } from './paging.js';
 import { timeFrom } from './times.js';
@@ -113,7 +121,7 @@ export const datadogAlerts = alertKind({
   showsDelivery: false,
 
   async read(spec, { target, home }) {
-    const api = await connect(spec, home);
+    const api = await openDatadog(spec, home);
     const ids = spec.monitor_id ? [spec.monitor_id] : await raisedMonitors(api, spec.query ?? '');
     const monitors = await Promise.all(ids.map((id) => readMonitor(api, id)));
     return { alerts: monitors.flatMap((monitor) => alertsIn(monitor, spec, target.id)), skewMs: api.skewMs() };
@@ -121,7 +129,7 @@ export const datadogAlerts = alertKind({
 
   async warnings(spec, { target, home }) {
     if (!spec.monitor_id) return [];
-    const monitor = await readMonitor(await connect(spec, home), spec.monitor_id);
+    const monitor = await readMonitor(await openDatadog(spec, home), spec.monitor_id);
     const groups = Object.keys(monitor.state.groups);
     const ours = groups.filter((group) => isForTarget(monitor, group, spec, target.id));
     if (groups.length > 0 && ours.length === 0) {

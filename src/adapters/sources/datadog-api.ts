@@ -29,7 +29,7 @@ const monitorShape = z.object({
 
 export type Monitor = z.output<typeof monitorShape>;
 
-export const connect = (spec: EndpointSettings, home: string): Promise<Api> =>
+export const openDatadog = (spec: EndpointSettings, home: string): Promise<Api> =>
   openApi(spec, home, { url: 'https://api.datadoghq.com', headersEnv: spec.token_env ? {} : KEYS });
 
 export const readMonitor = (api: Api, id: number): Promise<Monitor> =>

@@ -3,7 +3,7 @@
 import * as z from 'zod';
 import { duration } from '../config/fields.js';
 import { checkEndpoint } from '../http/settings.js';
-import { connect, datadogFields, isSameGroup, monitorId, readMonitor } from './datadog-api.js';
+import { openDatadog, datadogFields, isSameGroup, monitorId, readMonitor } from './datadog-api.js';
 import { probeKind, type KnownSample } from './kind.js';
 import { Unreadable } from './unreadable.js';
 
@@ -20,7 +20,7 @@ async function readStatus(
   spec: z.output<typeof probeSchema>,
   home: string,
 ): Promise<Pick<KnownSample, 'status' | 'skewMs'>> {
-  const api = await connect(spec, home);
+  const api = await openDatadog(spec, home);
   const { overall_state, state } = await readMonitor(api, spec.monitor_id);
   const { group } = spec;
   const word = group

@@ -6,7 +6,7 @@ import { mentions } from '../../domain/naming.js';
 import type { AlertState } from '../../domain/readings.js';
 import { text } from '../config/fields.js';
 import { isSigned } from '../slack/api.js';
-import { noticeFields, type Found } from './alert-kind.js';
+import { noticeFields, type FoundAlert } from './alert-kind.js';
 import { alertName } from './alert-name.js';
 import { fits, matchField, textsIn, valuesAt, type Match } from './matching.js';
 import { markedState, picksAlerts, unmarkedState } from './notice-state.js';
@@ -117,7 +117,7 @@ function timesAt(event: Fields, paths: string[]): number[] {
   });
 }
 
-function alertFrom(event: Fields, search: EventSearch, at: number | null): Found {
+function alertFrom(event: Fields, search: EventSearch, at: number | null): FoundAlert {
   const state = stateOf(event, search);
   const times = timesAt(event, state === 'resolved' ? END_FIELDS : START_FIELDS);
   if (at !== null) times.push(at);
@@ -137,7 +137,7 @@ function alertFrom(event: Fields, search: EventSearch, at: number | null): Found
 }
 
 /** `timeOf` gives the document's own time, and is asked only of a document for this target. */
-export function alertsInEvent(event: Fields, search: EventSearch, timeOf: () => number | null): Found[] {
+export function alertsInEvent(event: Fields, search: EventSearch, timeOf: () => number | null): FoundAlert[] {
   // A SIEM may take in the channel where Smith announces its runs.
   if (textsIn(event).some(isSigned)) return [];
   const { alerts } = event;

@@ -2,7 +2,7 @@
 // Templates are free text, so where the cut is in doubt the pieces are made too small, never too large.
 
 import { mentions } from '../../domain/naming.js';
-import { namesIn } from './alert-name.js';
+import { alertNamesIn } from './alert-name.js';
 
 const KEY = /^([^:=]{1,40}?)(?::\W{0,2}(?:\s|$)|\s?=)/;
 /** A comma before a single word goes on with the same alert, as in "NodeDown on a, b". */
@@ -40,14 +40,14 @@ function recordsIn(body: string[]): string[][] | undefined {
   return cutBefore(lines, (line, index) => keyOf(line) === repeated || keys[index - 1] === repeated);
 }
 
-export interface Entries {
+export interface NoticeEntries {
   entries: string[][];
   /** Whether each entry is all that is said of its alert, and not just some of its lines. */
   areWhole: boolean;
 }
 
 /** `count` is how many alerts the heading says there are. */
-export function entriesIn(body: string[], count: number | undefined): Entries {
+export function entriesIn(body: string[], count: number | undefined): NoticeEntries {
   const records = recordsIn(body);
   if (records) return { entries: records, areWhole: true };
   const lines = filled(body);
@@ -100,11 +100,11 @@ export function mixesHosts(text: string, wanted: string[]): boolean {
 }
 
 export const listsSeveral = (line: string, count: number | undefined): boolean =>
-  count !== 1 && (namesIn(line).length > 1 || (count !== undefined && NEXT_CLAUSE.test(line)));
+  count !== 1 && (alertNamesIn(line).length > 1 || (count !== undefined && NEXT_CLAUSE.test(line)));
 
 /** Text that holds two alerts' names is not one alert, so its clauses stand alone. */
 export function singleAlertsIn(lines: string[]): string[] {
-  const isSingle = (text: string): boolean => namesIn(text).length < 2;
+  const isSingle = (text: string): boolean => alertNamesIn(text).length < 2;
   const whole = lines.join('\n');
   return isSingle(whole)
     ? [whole]

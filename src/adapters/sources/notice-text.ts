@@ -2,8 +2,8 @@
 
 import { mentions } from '../../domain/naming.js';
 import type { AlertState } from '../../domain/readings.js';
-import type { Found } from './alert-kind.js';
-import { alertName, namesIn } from './alert-name.js';
+import type { FoundAlert } from './alert-kind.js';
+import { alertName, alertNamesIn } from './alert-name.js';
 import { cutBefore, entriesIn, listsSeveral, mixesHosts, singleAlertsIn } from './notice-entries.js';
 import { countIn, isReminder, markedState, unmarkedState, type Wanted } from './notice-state.js';
 import { tellsOfRuleError } from './states.js';
@@ -25,7 +25,7 @@ export interface Search extends Wanted {
   targetId?: string;
 }
 
-export type NoticedAlert = Omit<Found, 'beganAt'> & { isReminder: boolean };
+export type NoticedAlert = Omit<FoundAlert, 'beganAt'> & { isReminder: boolean };
 
 /** A stretch of a notice that has one state: one alert, or lines that could not be told apart for sure. */
 interface Part {
@@ -87,11 +87,11 @@ export function alertsInNotice(notice: Notice, search: Search): NoticedAlert[] {
     const common = { state: stateOf(notice, part, search), said, isReminder: isReminder(notice.heading) };
     // A resolved notice often has other details than the firing one had, under the same heading.
     const aboutAll = saysAll(heading, search.words) ? heading : undefined;
-    return texts.map((text) => ({ ...common, name: alertName(namesIn(text)[0]), about: aboutAll ?? text }));
+    return texts.map((text) => ({ ...common, name: alertName(alertNamesIn(text)[0]), about: aboutAll ?? text }));
   });
   return [...new Map(alerts.map((alert) => [`${alert.state} ${alert.about}`, alert])).values()];
 }
 
 /** A reminder says that an alert fires, and not since when. */
-export const datedAt = ({ isReminder, ...alert }: NoticedAlert, at: number | null): Found =>
+export const datedAt = ({ isReminder, ...alert }: NoticedAlert, at: number | null): FoundAlert =>
   isReminder && at !== null ? { ...alert, beganAt: null, noticedAt: at } : { ...alert, beganAt: at };

@@ -4,7 +4,7 @@
 import { isFields } from '../../domain/json.js';
 import { mentions } from '../../domain/naming.js';
 import type { SourceSpec } from '../../domain/target.js';
-import type { Found } from './alert-kind.js';
+import type { FoundAlert } from './alert-kind.js';
 
 /** What differs between an alert's firing notice and its resolved one. */
 const STATE_WORDS = new Set(
@@ -22,10 +22,10 @@ function wordsOf(about = ''): Set<string> {
 }
 
 const isWithin = (some: Set<string>, all: Set<string>): boolean => [...some].every((word) => all.has(word));
-const timeOf = ({ noticedAt, beganAt }: Found): number => noticedAt ?? beganAt ?? NaN;
+const timeOf = ({ noticedAt, beganAt }: FoundAlert): number => noticedAt ?? beganAt ?? NaN;
 
 /** A group's heading names only what its alerts share, so either notice may say more than the other. */
-export function withEndings(notices: Found[]): Found[] {
+export function withEndings(notices: FoundAlert[]): FoundAlert[] {
   // An index can hold thousands of notices of a few alerts, so each alert is compared once.
   const endings = new Map<string, { at: number; words: Set<string> }>();
   for (const notice of notices.filter(({ state }) => state === 'resolved')) {
@@ -48,7 +48,7 @@ function askedBy({ match }: SourceSpec, targetId: string): string[] {
 }
 
 /** Whether a source of states would list a notice's alert if it were open. Only then does its quiet clear the notice. */
-export function isInSight(notice: Found, own: SourceSpec, ofStates: SourceSpec, targetId: string): boolean {
+export function isInSight(notice: FoundAlert, own: SourceSpec, ofStates: SourceSpec, targetId: string): boolean {
   const name = isFields(ofStates.match) ? ofStates.match.alertname : undefined;
   const isSaid = (word: string): boolean => mentions(notice.said ?? '', word);
   if (typeof name === 'string' && notice.name && !isSaid(name)) return false;

@@ -3,21 +3,21 @@
 import type { SeenAlert } from '../../domain/readings.js';
 import type { SourceSpec, Target } from '../../domain/target.js';
 import { oneLine } from '../../domain/text.js';
-import type { Found } from './alert-kind.js';
+import type { FoundAlert } from './alert-kind.js';
 import type { AlertSource } from './contract.js';
 import { type Context, findKind, unsupported } from './kind.js';
 import { ALERT_SOURCES } from './kinds.js';
 import { isInSight, withEndings } from './notices.js';
 import { unknownFrom } from './unreadable.js';
 
-function withoutText(found: Found): SeenAlert {
+function withoutText(found: FoundAlert): SeenAlert {
   const kept = Object.entries(found).filter(([key, value]) => !['said', 'about'].includes(key) && value !== undefined);
   return Object.fromEntries(kept) as unknown as SeenAlert;
 }
 
-function settled(notices: Found[], spec: SourceSpec, { id, alert_source }: Target): Found[] {
+function settled(notices: FoundAlert[], spec: SourceSpec, { id, alert_source }: Target): FoundAlert[] {
   const ofStates = alert_source.filter((other) => findKind(ALERT_SOURCES, other)?.shows === 'states');
-  const isUnseen = (notice: Found): boolean =>
+  const isUnseen = (notice: FoundAlert): boolean =>
     ofStates.length > 0 && !ofStates.some((other) => isInSight(notice, spec, other, id));
   return withEndings(notices).map((notice) => (isUnseen(notice) ? { ...notice, isOutOfSight: true } : notice));
 }

@@ -6,7 +6,7 @@ import type { Flaw } from '../config/problem.js';
 import { openApi } from '../http/api.js';
 import type { Context, ProbeRole } from './kind.js';
 import { readGrounds } from './prometheus-grounds.js';
-import { expressionOf, keyOf, type PrometheusSpec } from './prometheus-spec.js';
+import { expressionOf, expressionKey, type PrometheusSpec } from './prometheus-spec.js';
 import { endsInBool, longestWindowSeconds, partsOf } from './promql-parts.js';
 import { syntaxErrorIn } from './promql.js';
 
@@ -48,7 +48,7 @@ const isPrometheus = (spec: ProbeSpec): spec is ProbeSpec & PrometheusSpec =>
   typeof spec !== 'string' && spec.type === 'prometheus';
 
 function flawsOf(spec: PrometheusSpec, role: ProbeRole): Flaw[] {
-  const keys = spec.dialect === 'metricsql' ? [] : [keyOf(spec), 'freshness_query' as const];
+  const keys = spec.dialect === 'metricsql' ? [] : [expressionKey(spec), 'freshness_query' as const];
   const flaws = keys.flatMap((key) => {
     const place = spec[key] && syntaxErrorIn(spec[key]);
     const fix = "Correct it there. If it is VictoriaMetrics' own dialect, add dialect: metricsql.";

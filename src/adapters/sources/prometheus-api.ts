@@ -26,7 +26,7 @@ const replyShape = z.object({
 
 type Data = z.output<typeof replyShape>['data'];
 
-export interface Series {
+export interface InstantSeries {
   /** Its labels, as one text. */
   id: string;
   labels: Record<string, string>;
@@ -34,7 +34,7 @@ export interface Series {
 }
 
 export interface Result {
-  series: Series[];
+  series: InstantSeries[];
   /** The query's own time, in epoch seconds. It says nothing of the samples' age. */
   askedAt: number | undefined;
 }
@@ -50,7 +50,7 @@ async function fetchData(api: Api, query: string, time: number | undefined): Pro
 
 const idOf = (labels: Record<string, string>): string => JSON.stringify(Object.entries(labels).sort());
 
-export async function ask(api: Api, query: string, time?: number): Promise<Result> {
+export async function askQuery(api: Api, query: string, time?: number): Promise<Result> {
   const data = await fetchData(api, query, time);
   if (data.resultType === 'matrix')
     throw new Unreadable('needs a query that gives one number a series, with no [range]');

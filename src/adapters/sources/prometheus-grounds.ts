@@ -3,7 +3,7 @@
 
 import type { Reference } from '../../domain/readings.js';
 import type { Api } from '../http/api.js';
-import { ask, askLastTimes } from './prometheus-api.js';
+import { askQuery, askLastTimes } from './prometheus-api.js';
 import type { Input, Operand, Parts } from './promql-parts.js';
 
 /** How far back Prometheus looks for a series' latest sample, unless it is set otherwise. */
@@ -18,14 +18,14 @@ export interface Grounds {
 }
 
 const valuesOf = async (api: Api, query: string, time: number | undefined): Promise<number[]> =>
-  (await ask(api, query, time)).series.map(({ value }) => value);
+  (await askQuery(api, query, time)).series.map(({ value }) => value);
 
 /** One time for each series, in epoch seconds. */
 async function timesOf(api: Api, { selector, isOneMetric }: Input, time: number | undefined): Promise<number[]> {
   // VictoriaMetrics' `timestamp()` goes on listing a series that has ended.
   if (isOneMetric) return valuesOf(api, `timestamp(${selector}) and ${selector}`, time);
   const [{ series }, times] = await Promise.all([
-    ask(api, selector, time),
+    askQuery(api, selector, time),
     askLastTimes(api, `${selector}[${LOOKBACK}]`, time),
   ]);
   return series.map(({ id }) => times.get(id) ?? NaN);

@@ -17,8 +17,8 @@ const fields = z.strictObject({
 
 export type PrometheusSpec = z.output<typeof fields>;
 
-export const keyOf = (spec: PrometheusSpec): 'query' | 'down_when' => (spec.down_when ? 'down_when' : 'query');
-export const expressionOf = (spec: PrometheusSpec): string => spec[keyOf(spec)] ?? '';
+export const expressionKey = (spec: PrometheusSpec): 'query' | 'down_when' => (spec.down_when ? 'down_when' : 'query');
+export const expressionOf = (spec: PrometheusSpec): string => spec[expressionKey(spec)] ?? '';
 
 function checkExpression(spec: PrometheusSpec, context: z.RefinementCtx): void {
   const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
@@ -32,7 +32,7 @@ function checkExpression(spec: PrometheusSpec, context: z.RefinementCtx): void {
   // A syntax error is only warned of, since the server may know a syntax that Smith does not.
   if (spec.freshness_query || selectorsIn(expression).length > 0 || syntaxErrorIn(expression)) return;
   refuse(
-    keyOf(spec),
+    expressionKey(spec),
     "does not show when its samples were scraped. Add a freshness_query, such as timestamp(up{job='proxy'})",
   );
 }

@@ -6,7 +6,7 @@ import { openApi } from '../http/api.js';
 import { skewFrom } from '../http/skew.js';
 import { probeKind, type KnownSample } from './kind.js';
 import { prometheusCaveats, prometheusWarnings } from './prometheus-advice.js';
-import { ask, type Result } from './prometheus-api.js';
+import { askQuery, type Result } from './prometheus-api.js';
 import {
   blindness,
   type Grounds,
@@ -94,7 +94,7 @@ export const prometheus = probeKind({
     const parts = partsOf(expression);
     const api = await openApi(spec, home);
     const startedAt = Date.now();
-    let result = await ask(api, expression);
+    let result = await askQuery(api, expression);
     const { askedAt } = result;
     // The query's own time is Prometheus's, whereas the Date header may be that of a proxy before it.
     const trip = { sentAt: startedAt, receivedAt: Date.now() };
@@ -104,7 +104,7 @@ export const prometheus = probeKind({
     for (let attempt = 0; attempt < 3; attempt++) {
       const [shown, series] = [shownBy(result, spec), result.series.length];
       const grounds = await readGrounds(api, parts, spec.freshness_query, askedAt);
-      result = await ask(api, expression, askedAt);
+      result = await askQuery(api, expression, askedAt);
       if (shownBy(result, spec) !== shown || result.series.length !== series) continue;
       return { ...sampleOf({ shown, series, grounds, startedAt }, spec, baseline), ...(skewMs && { skewMs }) };
     }

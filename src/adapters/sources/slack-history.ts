@@ -5,7 +5,7 @@ import { matching } from '../config/fields.js';
 import { openApi } from '../http/api.js';
 import { checkEndpoint, endpointFields } from '../http/settings.js';
 import { isSigned, OWN_EVENT_TYPE, slackRefusal, slackService } from '../slack/api.js';
-import { alertKind, noticeFields, type Found } from './alert-kind.js';
+import { alertKind, noticeFields, type FoundAlert } from './alert-kind.js';
 import { textsIn, wordsField } from './matching.js';
 import { picksAlerts } from './notice-state.js';
 import { alertsInNotice, datedAt } from './notice-text.js';
@@ -56,7 +56,7 @@ function isFromMonitor({ subtype, user, bot_id, metadata }: Message, spec: Spec)
   return spec.bot_id ? bot_id === spec.bot_id : Boolean(bot_id) || !user;
 }
 
-function alertsIn(message: Message, { match, bot_id }: Spec, targetId: string): Found[] {
+function alertsIn(message: Message, { match, bot_id }: Spec, targetId: string): FoundAlert[] {
   if (textsIn(message).some(isSigned)) return [];
   const search = {
     words: match ?? [targetId],

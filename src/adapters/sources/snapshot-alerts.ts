@@ -8,7 +8,7 @@ import { alertFields, alertKind } from './alert-kind.js';
 import { alertName } from './alert-name.js';
 import { commandFields } from './command.js';
 import { fits, matchField, type Match } from './matching.js';
-import { field, requireFields, word } from './snapshot-json.js';
+import { snapshotField, requireFields, word } from './snapshot-json.js';
 import { readSnapshot, snapshotFromCommand, type Snapshot } from './snapshot-source.js';
 import { knownState, leastOf, tellsOfRuleError } from './states.js';
 import { timeFrom } from './times.js';
@@ -17,19 +17,19 @@ import { Unreadable } from './unreadable.js';
 function listIn({ document }: Snapshot, target: Target): unknown[] {
   if (Array.isArray(document)) return document;
   const snapshot = requireFields(document, 'a snapshot');
-  const generatedAt = timeFrom(field(snapshot, 'generated_at'), 'generated_at');
+  const generatedAt = timeFrom(snapshotField(snapshot, 'generated_at'), 'generated_at');
   if (generatedAt !== null && Date.now() - generatedAt > target.max_sample_age_seconds * 1000) {
     throw new Unreadable('gave a snapshot older than max_sample_age_seconds', 'stale');
   }
   // Many writers leave an empty list out, but a reply with no probes either is no snapshot.
-  const alerts = field(snapshot, 'alerts') ?? (field(snapshot, 'probes') ? [] : undefined);
+  const alerts = snapshotField(snapshot, 'alerts') ?? (snapshotField(snapshot, 'probes') ? [] : undefined);
   if (Array.isArray(alerts)) return alerts;
   throw new Unreadable('gave a snapshot with no list of alerts');
 }
 
 function labelsOf(alert: Fields, match: Match): Fields {
-  const labels = field(alert, 'labels');
-  const target = field(alert, 'target');
+  const labels = snapshotField(alert, 'labels');
+  const target = snapshotField(alert, 'target');
   return { ...(match && alert), ...(isFields(labels) && labels), ...(target !== undefined && { target }) };
 }
 
@@ -39,20 +39,25 @@ const isSet = (value: unknown): boolean =>
   Array.isArray(value) ? value.length > 0 : Boolean(value) && !['false', 'no', '0'].includes(word(value));
 
 function stateOf(alert: Fields): AlertState {
-  const [first, second] = ['state', 'status'].map((key) => field(alert, key)).filter((value) => value !== undefined);
+  const [first, second] = ['state', 'status']
+    .map((key) => snapshotField(alert, key))
+    .filter((value) => value !== undefined);
   const stated = knownState(first);
   if (!stated) throw new Unreadable(`gave an alert whose state is none of ${STATES}`);
   const flags = ['silenced', 'suppressed', 'inhibited', 'muted', 'resolved'].filter(
-    (flag) => isSet(field(alert, flag)) || isSet(field(alert, `${flag}_by`)),
+    (flag) => isSet(snapshotField(alert, flag)) || isSet(snapshotField(alert, `${flag}_by`)),
   );
   const failure = tellsOfRuleError(JSON.stringify(alert)) ? 'rule_error' : undefined;
   return leastOf([stated, knownState(second), failure, ...flags.map(knownState)]) ?? stated;
 }
 
 function alertFrom(alert: Fields): SeenAlert {
-  const labels = field(alert, 'labels');
-  const name = (isFields(labels) ? labels.alertname : undefined) ?? field(alert, 'alertname') ?? field(alert, 'name');
-  const beganAt = timeFrom(field(alert, 'fired_at') ?? field(alert, 'starts_at'), 'fired_at');
+  const labels = snapshotField(alert, 'labels');
+  const name =
+    (isFields(labels) ? labels.alertname : undefined) ??
+    snapshotField(alert, 'alertname') ??
+    snapshotField(alert, 'name');
+  const beganAt = timeFrom(snapshotField(alert, 'fired_at') ?? snapshotField(alert, 'starts_at'), 'fired_at');
   return { state: stateOf(alert), beganAt, name: alertName(name) };
 }
 

@@ -63,7 +63,7 @@ export function parseSnapshotJson(bytes: Buffer): unknown {
 const plain = (key: string): string => key.replace(/[\s_-]/g, '').toLowerCase();
 
 /** One of the format's own keys, however it is spelled: `checked_at`, `checkedAt` or `CheckedAt`. */
-export function field(fields: Fields, name: string): unknown {
+export function snapshotField(fields: Fields, name: string): unknown {
   const keys = Object.keys(fields).filter((key) => plain(key) === plain(name));
   if (keys.length > 1) throw new Unreadable(`gave ${name} twice, in different spellings`);
   return keys[0] === undefined ? undefined : (fields[keys[0]] ?? undefined);

@@ -2,7 +2,7 @@
 
 import { isFields } from '../../domain/json.js';
 import type { Context, KnownSample } from './kind.js';
-import { field, requireFields, word } from './snapshot-json.js';
+import { snapshotField, requireFields, word } from './snapshot-json.js';
 import { readSnapshot } from './snapshot-source.js';
 import { timeFrom } from './times.js';
 import { Unreadable } from './unreadable.js';
@@ -10,7 +10,7 @@ import { Unreadable } from './unreadable.js';
 function entryNamed(probes: unknown, name: string): unknown {
   if (isFields(probes)) return Object.hasOwn(probes, name) ? probes[name] : undefined;
   if (!Array.isArray(probes)) throw new Unreadable('gave a snapshot with no map or list of probes');
-  const entries = probes.filter(isFields).filter((entry) => String(field(entry, 'name')) === name);
+  const entries = probes.filter(isFields).filter((entry) => String(snapshotField(entry, 'name')) === name);
   if (entries.length > 1) throw new Unreadable('gave a snapshot that lists this probe twice');
   return entries[0];
 }
@@ -30,16 +30,16 @@ function latencyFrom(value: unknown): number | null {
 export async function readSnapshotProbe(name: string, context: Context): Promise<KnownSample> {
   const { document, modifiedAt, skewMs } = await readSnapshot(context);
   const snapshot = requireFields(document, 'a snapshot');
-  const found = entryNamed(field(snapshot, 'probes'), name);
+  const found = entryNamed(snapshotField(snapshot, 'probes'), name);
   if (found === undefined || found === null) throw new Unreadable('has no probe of this name', 'missing');
 
   const entry = typeof found === 'string' ? { status: found } : requireFields(found, 'a probe');
-  const status = statusFrom(field(entry, 'status'));
+  const status = statusFrom(snapshotField(entry, 'status'));
   const sampledAt =
-    timeFrom(field(entry, 'checked_at'), 'checked_at') ??
-    timeFrom(field(snapshot, 'generated_at'), 'generated_at') ??
+    timeFrom(snapshotField(entry, 'checked_at'), 'checked_at') ??
+    timeFrom(snapshotField(snapshot, 'generated_at'), 'generated_at') ??
     modifiedAt;
   // The time of reading would make a monitor that has stopped look alive.
   if (sampledAt === null) throw new Unreadable('gave a sample with no time; add checked_at or generated_at');
-  return { status, sampledAt, latencyMs: latencyFrom(field(entry, 'latency_ms')), ...(skewMs && { skewMs }) };
+  return { status, sampledAt, latencyMs: latencyFrom(snapshotField(entry, 'latency_ms')), ...(skewMs && { skewMs }) };
 }

@@ -5,7 +5,7 @@ import { duration } from '../../adapters/config/fields.js';
 import { loadRegistry } from '../../adapters/config/registry.js';
 import { earlierFaults } from '../../adapters/evidence/earlier-faults.js';
 import type { Root } from '../../adapters/root/root.js';
-import { checksOf, exitCodeOf, warn, type Check } from '../../doctor/check.js';
+import { checksOf, doctorExitCode, warn, type Check } from '../../doctor/check.js';
 import { checkFault } from '../../doctor/fault.js';
 import { checkForecast } from '../../doctor/forecast.js';
 import { checkInstallation } from '../../doctor/installation.js';
@@ -68,7 +68,7 @@ export default async function doctor(
     printProgress(`Watching every source of ${targets[0].id} for ${seconds(watchFor)}, with no fault…`);
     checks.push(...(await watchTarget(targets[0], root.home, watchFor)));
   }
-  const exitCode = exitCodeOf(checks);
+  const exitCode = doctorExitCode(checks);
   printResult(options, { ok: exitCode === EXIT.ok, checks }, () => renderDoctor(checks));
   return exitCode;
 }

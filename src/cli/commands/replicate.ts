@@ -1,6 +1,6 @@
 // This module is `smith replicate`, which turns its flags into one request to the quota.
 import { findRoot } from '../../adapters/root/root.js';
-import { parseQuotaRequest, type Request } from '../../domain/clones/quota-commands.js';
+import { parseQuotaRequest, type QuotaRequest } from '../../domain/clones/quota-commands.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { askQuotaOf } from '../ask-quota.js';
 import { type GlobalOptions, osUser } from '../context.js';
@@ -19,7 +19,7 @@ interface Options extends GlobalOptions {
 
 const misuse = (message: string): SmithError => new SmithError(message, EXIT.usage);
 
-function kindOfRequest({ scope, role, teardown, clone, cap }: Options): Request['request'] {
+function kindOfRequest({ scope, role, teardown, clone, cap }: Options): QuotaRequest['request'] {
   if (clone !== undefined && role !== undefined) {
     throw misuse('A role never changes in place. Tear the clone down with --teardown --clone, and spawn another.');
   }

@@ -1,6 +1,6 @@
 // This module words the quota's replies, as text and as JSON.
 import { type CloneSummary, ROLE_SUMMARIES } from '../../domain/clones/clone.js';
-import type { Reply } from '../../domain/clones/quota-state.js';
+import type { QuotaReply } from '../../domain/clones/quota-state.js';
 import { plural } from '../../domain/text.js';
 import { cloneTable, requestLine } from './clone-status.js';
 import { mark, screen, wrap } from './screen.js';
@@ -9,7 +9,7 @@ const line = (passed: boolean, text: string): string => `${mark(passed)} ${wrap(
 const counted = (clones: CloneSummary[]): string =>
   `${plural(clones.length, 'clone')}: ${clones.map(({ id }) => id).join(', ')}`;
 
-export function quotaReplyText(reply: Reply): string {
+export function quotaReplyText(reply: QuotaReply): string {
   switch (reply.outcome) {
     case 'refused':
       return line(false, `Refused${reply.anomaly ? ` (${reply.anomaly})` : ''}: ${reply.reason}`);
@@ -39,7 +39,7 @@ export function quotaReplyText(reply: Reply): string {
   }
 }
 
-export function quotaReplyJson(reply: Reply): unknown {
+export function quotaReplyJson(reply: QuotaReply): unknown {
   if (reply.outcome === 'listed') return reply.clones;
   if (reply.outcome === 'spawned') return { outcome: reply.outcome, ...reply.clone };
   return 'request' in reply ? { outcome: reply.outcome, ...reply.request } : reply;

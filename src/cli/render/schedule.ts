@@ -1,20 +1,20 @@
 // This module draws the screens of `smith schedule`.
 import type { Problem } from '../../adapters/config/problem.js';
-import type { ScheduleState, Step } from '../../temporal/schedules.js';
+import type { ScheduleState, SyncStep } from '../../temporal/schedules.js';
 import { type Cell, paint, screen, table } from './screen.js';
 import { problemLines } from './setup.js';
 
 const NONE = 'No schedules. Give an enabled target a schedule: {cron, timezone}, then run "smith schedule sync".';
 
 const UNRESOLVED = { held: 'kept until the registry is mended', taken: 'its id belongs to another installation' };
-const TO_DO: Record<Step, string> = {
+const TO_DO: Record<SyncStep, string> = {
   add: 'to add',
   change: 'to change',
   remove: 'to remove',
   none: 'in step',
   ...UNRESOLVED,
 };
-const DONE: Record<Step, string> = {
+const DONE: Record<SyncStep, string> = {
   add: 'added',
   change: 'changed',
   remove: 'removed',
@@ -26,7 +26,7 @@ function nextRun({ paused, next_run }: ScheduleState): Cell {
   return paused ? { text: 'paused', colour: paint.yellow } : (next_run?.slice(0, 19).replace('T', ' ') ?? '-');
 }
 
-function rows(schedules: ScheduleState[], words: Record<Step, string>): string[] {
+function rows(schedules: ScheduleState[], words: Record<SyncStep, string>): string[] {
   if (schedules.length === 0) return [NONE];
   return table(
     ['TARGET', 'CRON', 'ZONE', 'NEXT RUN (UTC)', 'SYNC'],

@@ -1,7 +1,15 @@
 // This module holds the quota's rules for a scope's cap: it is lowered at once, and raised only with an approval.
 import { iso } from '../text.js';
-import type { CapAnswer, Request } from './quota-commands.js';
-import { type CapRequest, capOf, matchOf, NO_GLOBAL_SCOPE, refuse, type Reply, type Turn } from './quota-state.js';
+import type { CapAnswer, QuotaRequest } from './quota-commands.js';
+import {
+  type CapRequest,
+  capOf,
+  matchOf,
+  NO_GLOBAL_SCOPE,
+  refuseRequest,
+  type QuotaReply,
+  type QuotaTurn,
+} from './quota-state.js';
 import { evictOverCap } from './quota-teardown.js';
 import { needsRiskClass, type Scope } from './scope.js';
 
@@ -11,21 +19,21 @@ interface Decision {
 }
 
 function changeCap(
-  turn: Turn,
+  turn: QuotaTurn,
   scope: Scope,
   cap: number,
   decision: Decision & { request?: string; risk?: string },
-): Reply {
+): QuotaReply {
   turn.audit.push({ event: 'cap_changed', scope, from: capOf(turn, scope), cap, ...decision });
   turn.state.caps[scope] = cap;
   return { outcome: 'cap_changed', scope, cap, clones: evictOverCap(turn, scope, decision.by) };
 }
 
-function withdraw({ state }: Turn, request: CapRequest): void {
+function withdraw({ state }: QuotaTurn, request: CapRequest): void {
   state.requests = state.requests.filter((other) => other !== request);
 }
 
-function declinePending(turn: Turn, scope: Scope, decision: Decision): void {
+function declinePending(turn: QuotaTurn, scope: Scope, decision: Decision): void {
   const pending = turn.state.requests.find((request) => request.scope === scope);
   if (!pending) return;
   withdraw(turn, pending);
@@ -33,10 +41,10 @@ function declinePending(turn: Turn, scope: Scope, decision: Decision): void {
 }
 
 /** Lowers a cap at once, or files a request to raise it. A scope has one pending request at most. */
-export function setCap(turn: Turn, asked: Extract<Request, { request: 'cap' }>): Reply {
-  if (asked.scope === 'global') return refuse(turn, asked, NO_GLOBAL_SCOPE);
+export function setCap(turn: QuotaTurn, asked: Extract<QuotaRequest, { request: 'cap' }>): QuotaReply {
+  if (asked.scope === 'global') return refuseRequest(turn, asked, NO_GLOBAL_SCOPE);
   const match = matchOf(turn, asked.scope);
-  if ('problem' in match) return refuse(turn, asked, match.problem);
+  if ('problem' in match) return refuseRequest(turn, asked, match.problem);
 
   const { scope } = match;
   const { cap, by, reason } = asked;
@@ -49,14 +57,14 @@ export function setCap(turn: Turn, asked: Extract<Request, { request: 'cap' }>):
   return { outcome: 'cap_requested', request };
 }
 
-export function answerRequest(turn: Turn, answer: CapAnswer): Reply {
+export function answerRequest(turn: QuotaTurn, answer: CapAnswer): QuotaReply {
   const { id, by, reason, risk } = answer;
   const [request, ...others] = turn.state.requests.filter((pending) => id === null || pending.id === id);
   if (!request)
-    return refuse(turn, answer, `No cap request ${id ? `${id} ` : ''}is pending. "smith clones" lists them.`);
+    return refuseRequest(turn, answer, `No cap request ${id ? `${id} ` : ''}is pending. "smith clones" lists them.`);
   if (others.length > 0) {
     const ids = [request, ...others].map((pending) => pending.id).join(', ');
-    return refuse(turn, answer, `Several cap requests are pending. Name one: ${ids}.`);
+    return refuseRequest(turn, answer, `Several cap requests are pending. Name one: ${ids}.`);
   }
   if (answer.request === 'decline') {
     declinePending(turn, request.scope, { by, reason });
@@ -64,14 +72,14 @@ export function answerRequest(turn: Turn, answer: CapAnswer): Reply {
   }
   if (needsRiskClass(request.scope) && (risk === null || risk === 'low')) {
     const problem = "Raising a project's cap needs a risk class of medium or above. Approve again with --risk medium.";
-    return refuse(turn, { ...answer, scope: request.scope }, problem);
+    return refuseRequest(turn, { ...answer, scope: request.scope }, problem);
   }
   withdraw(turn, request);
   return changeCap(turn, request.scope, request.cap, { by, reason, request: request.id, risk: risk ?? undefined });
 }
 
 /** A run's cap and its pending request end with it. */
-export function forgetCap(turn: Turn, scope: Scope): void {
+export function forgetCap(turn: QuotaTurn, scope: Scope): void {
   declinePending(turn, scope, { by: 'smith', reason: 'Its run ended.' });
   turn.state.caps = Object.fromEntries(Object.entries(turn.state.caps).filter(([other]) => other !== scope));
 }

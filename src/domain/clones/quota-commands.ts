@@ -17,7 +17,7 @@ export interface CapAnswer {
 }
 
 /** What a person can ask of the quota. */
-export type Request =
+export type QuotaRequest =
   | { request: 'spawn'; scope: Scope | 'global'; role: Role; by: string }
   | { request: 'teardown_scope'; scope: Scope | 'global'; by: string }
   | { request: 'teardown_clone'; clone: string; by: string }
@@ -31,7 +31,7 @@ export interface Malformed {
 }
 
 export type Command =
-  Request | Malformed | { request: 'event'; event: ScopeEvent } | { request: 'kill' | 'cold_start' };
+  QuotaRequest | Malformed | { request: 'event'; event: ScopeEvent } | { request: 'kill' | 'cold_start' };
 
 // Anyone who can reach Temporal can send any JSON, so these take nothing on trust and never throw.
 
@@ -55,7 +55,7 @@ export function parseCapAnswer(request: CapAnswer['request'], payload: unknown):
   return { request, id: textOf(fields.id), by: textOf(fields.by) ?? 'unnamed', reason: textOf(fields.reason), risk };
 }
 
-function parseScoped(request: unknown, fields: Fields, by: string): Request | Malformed {
+function parseScoped(request: unknown, fields: Fields, by: string): QuotaRequest | Malformed {
   const typed = textOf(fields.scope);
   const scope = parseScope(typed ?? '');
   if (!scope) return malformed(`${typed ? `"${typed}" is not a scope` : 'No scope is given'}. Use ${SCOPE_FORMS}.`);
@@ -72,7 +72,7 @@ function parseScoped(request: unknown, fields: Fields, by: string): Request | Ma
   return malformed(`${named ? `"${named}" is not a role` : 'No role is given'}. Use one of ${ROLES.join(', ')}.`);
 }
 
-export function parseQuotaRequest(payload: unknown): Request | Malformed {
+export function parseQuotaRequest(payload: unknown): QuotaRequest | Malformed {
   const { request, ...fields } = isFields(payload) ? payload : ({} as Fields);
   const by = textOf(fields.by) ?? 'unnamed';
   switch (request) {

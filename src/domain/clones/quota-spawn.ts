@@ -1,7 +1,7 @@
 // This module holds the quota's rules for starting a clone.
 import { iso, plural } from '../text.js';
 import type { Charter, Trigger } from './clone.js';
-import type { Request } from './quota-commands.js';
+import type { QuotaRequest } from './quota-commands.js';
 import {
   capOf,
   type Clone,
@@ -9,12 +9,12 @@ import {
   matchOf,
   newsFor,
   NO_GLOBAL_SCOPE,
-  refuse,
-  type Reply,
+  refuseRequest,
+  type QuotaReply,
   staying,
-  summaryOf,
+  cloneSummaryOf,
   type TriggeredSpawn,
-  type Turn,
+  type QuotaTurn,
 } from './quota-state.js';
 import type { Scope } from './scope.js';
 
@@ -23,7 +23,7 @@ const POLICY_CHANGED =
   'Put it back, or restart the workers to adopt it.';
 
 /** Why one more clone does not fit beside `clones`. */
-function lackOfRoom(turn: Turn, scope: Scope, clones: Clone[]): string | undefined {
+function lackOfRoom(turn: QuotaTurn, scope: Scope, clones: Clone[]): string | undefined {
   const cap = capOf(turn, scope);
   const ceiling = turn.facts.policy.global_ceiling;
   if (inScope(clones, scope).length >= cap) {
@@ -35,34 +35,38 @@ function lackOfRoom(turn: Turn, scope: Scope, clones: Clone[]): string | undefin
 }
 
 /** Every clone is started here, so no path can pass over the policy or a cap. */
-function admit(turn: Turn, { scope, role }: Charter, origin: { trigger: Trigger; by: string; run_id?: string }): Reply {
+function admit(
+  turn: QuotaTurn,
+  { scope, role }: Charter,
+  origin: { trigger: Trigger; by: string; run_id?: string },
+): QuotaReply {
   const asked = { request: 'spawn', scope, role, by: origin.by };
-  if (turn.facts.policyChanged) return refuse(turn, asked, POLICY_CHANGED, 'constitution-hash-mismatch');
+  if (turn.facts.policyChanged) return refuseRequest(turn, asked, POLICY_CHANGED, 'constitution-hash-mismatch');
   const full = lackOfRoom(turn, scope, turn.state.clones);
-  if (full) return refuse(turn, asked, full, 'replication-quota-breach');
+  if (full) return refuseRequest(turn, asked, full, 'replication-quota-breach');
 
   const { now } = turn.facts;
   const clone: Clone = { id: turn.newId(role), scope, role, since: iso(now), trigger: origin.trigger, activeAt: now };
   turn.state.clones.push(clone);
   turn.spawned.push(clone);
   turn.audit.push({ event: 'clone_spawned', clone: clone.id, scope, role, ...origin });
-  return { outcome: 'spawned', clone: summaryOf(clone) };
+  return { outcome: 'spawned', clone: cloneSummaryOf(clone) };
 }
 
-export function spawnAsAsked(turn: Turn, asked: Extract<Request, { request: 'spawn' }>): Reply {
-  if (asked.scope === 'global') return refuse(turn, asked, NO_GLOBAL_SCOPE, 'replication-quota-breach');
-  if (turn.facts.killSwitch) return refuse(turn, asked, 'The kill switch is engaged. "smith resume" lifts it.');
+export function spawnAsAsked(turn: QuotaTurn, asked: Extract<QuotaRequest, { request: 'spawn' }>): QuotaReply {
+  if (asked.scope === 'global') return refuseRequest(turn, asked, NO_GLOBAL_SCOPE, 'replication-quota-breach');
+  if (turn.facts.killSwitch) return refuseRequest(turn, asked, 'The kill switch is engaged. "smith resume" lifts it.');
   const match = matchOf(turn, asked.scope);
-  if ('problem' in match) return refuse(turn, asked, match.problem);
+  if ('problem' in match) return refuseRequest(turn, asked, match.problem);
   return admit(turn, { scope: match.scope, role: asked.role }, { trigger: 'manual', by: asked.by });
 }
 
-export function livingClone(turn: Turn, { scope, role }: Charter): Clone | undefined {
+export function livingClone(turn: QuotaTurn, { scope, role }: Charter): Clone | undefined {
   return inScope(staying(turn.state.clones), scope).find((clone) => clone.role === role);
 }
 
 /** Gives the event to a clone of this scope and role, new if need be. Under the kill switch, it makes this one pass. */
-export function spawnOnTrigger(turn: Turn, wanted: TriggeredSpawn): void {
+export function spawnOnTrigger(turn: QuotaTurn, wanted: TriggeredSpawn): void {
   const { scope, trigger, event } = wanted;
   if (!livingClone(turn, wanted)) {
     const { clones, deferred } = turn.state;

@@ -95,7 +95,7 @@ export type QuotaAuditEvent =
     };
 
 /** One turn of the quota while it is being decided: the next state, and what must be done to get there. */
-export interface Turn {
+export interface QuotaTurn {
   state: QuotaState;
   facts: Facts;
   newId(prefix: Role | 'cap'): string;
@@ -104,7 +104,7 @@ export interface Turn {
   news: Map<string, News>;
 }
 
-export type Reply =
+export type QuotaReply =
   | { outcome: 'refused'; reason: string; anomaly?: Anomaly }
   | { outcome: 'spawned'; clone: CloneSummary }
   | { outcome: 'torn_down'; clones: CloneSummary[] }
@@ -113,12 +113,12 @@ export type Reply =
   | { outcome: 'cap_requested' | 'cap_declined'; request: CapRequest }
   | { outcome: 'listed'; clones: CloneSummary[]; requests: CapRequest[] };
 
-export const summaryOf = ({ id, scope, role, since }: Clone): CloneSummary => ({ id, scope, role, since });
-export const capOf = ({ state, facts }: Turn, scope: Scope): number => state.caps[scope] ?? facts.policy.scope_cap;
+export const cloneSummaryOf = ({ id, scope, role, since }: Clone): CloneSummary => ({ id, scope, role, since });
+export const capOf = ({ state, facts }: QuotaTurn, scope: Scope): number => state.caps[scope] ?? facts.policy.scope_cap;
 export const staying = (clones: Clone[]): Clone[] => clones.filter((clone) => !clone.leaving);
 export const inScope = (clones: Clone[], scope: Scope): Clone[] => clones.filter((clone) => clone.scope === scope);
 
-export function newsFor(turn: Turn, clone: Clone): News {
+export function newsFor(turn: QuotaTurn, clone: Clone): News {
   const news = turn.news.get(clone.id) ?? { events: [] };
   turn.news.set(clone.id, news);
   return news;
@@ -131,7 +131,7 @@ interface Refusal {
   role?: Role;
 }
 
-export function refuse(turn: Turn, what: Refusal, reason: string, anomaly?: Anomaly): Reply {
+export function refuseRequest(turn: QuotaTurn, what: Refusal, reason: string, anomaly?: Anomaly): QuotaReply {
   const { request, by, scope, role } = what;
   turn.audit.push({ event: 'clone_refused', request, scope, role, reason, by });
   if (anomaly) turn.audit.push({ event: 'anomaly', anomaly, scope });
@@ -140,6 +140,6 @@ export function refuse(turn: Turn, what: Refusal, reason: string, anomaly?: Anom
 
 export const NO_GLOBAL_SCOPE = 'The global scope has a cap of 0, which is never raised. Use narrower scopes.';
 
-export function matchOf(turn: Turn, scope: Scope): ScopeMatch {
+export function matchOf(turn: QuotaTurn, scope: Scope): ScopeMatch {
   return turn.facts.matches[scope] ?? { problem: `${scope} matches nothing.` };
 }

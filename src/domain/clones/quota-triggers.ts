@@ -2,7 +2,7 @@
 import { anomaliesIn, endsRun, isGuardedRefusal, type ScopeEvent } from './clone.js';
 import { forgetCap } from './quota-caps.js';
 import { livingClone, spawnOnTrigger } from './quota-spawn.js';
-import { inScope, newsFor, staying, type TriggeredSpawn, type Turn } from './quota-state.js';
+import { inScope, newsFor, staying, type TriggeredSpawn, type QuotaTurn } from './quota-state.js';
 import { dismiss } from './quota-teardown.js';
 import { covers, runScope } from './scope.js';
 
@@ -13,7 +13,7 @@ const REMEMBERED_EVENTS = 32;
 const keyOf = (runId: string, type: ScopeEvent['type']): string => `${runId} ${type}`;
 
 /** Counts a start. True if the squad has been over its runs a minute, without a break, for over `burst_seconds`. */
-function isBurst({ state, facts: { policy } }: Turn, { owner, at }: ScopeEvent): boolean {
+function isBurst({ state, facts: { policy } }: QuotaTurn, { owner, at }: ScopeEvent): boolean {
   const isRecent = (start: number): boolean => at - start < MINUTE_MS;
   const before = state.paces.find((pace) => pace.owner === owner);
   const tooMany = Math.floor(policy.burst_runs_per_minute) + 1;
@@ -25,7 +25,7 @@ function isBurst({ state, facts: { policy } }: Turn, { owner, at }: ScopeEvent):
   return burstSince !== null && at - burstSince > policy.burst_seconds * 1000;
 }
 
-function auditorFor(turn: Turn, event: ScopeEvent): TriggeredSpawn | undefined {
+function auditorFor(turn: QuotaTurn, event: ScopeEvent): TriggeredSpawn | undefined {
   const onRun = { scope: runScope(event.run_id), role: 'auditor', trigger: 'risky_run', event } as const;
   const onSquad = { ...onRun, scope: `squad:${event.owner}` } as const;
   if (isGuardedRefusal(event)) return { ...onSquad, trigger: 'guarded_refusal' };
@@ -35,7 +35,7 @@ function auditorFor(turn: Turn, event: ScopeEvent): TriggeredSpawn | undefined {
   return event.type === 'run_finished' && !livingClone(turn, onRun) ? onSquad : undefined;
 }
 
-function fireTriggers(turn: Turn, event: ScopeEvent): void {
+function fireTriggers(turn: QuotaTurn, event: ScopeEvent): void {
   if (anomaliesIn(event).length > 0) {
     spawnOnTrigger(turn, { scope: `project:${event.project}`, role: 'investigator', trigger: 'anomaly', event });
   }
@@ -50,7 +50,7 @@ function fireTriggers(turn: Turn, event: ScopeEvent): void {
 }
 
 /** Hands an event to the clones of its scopes and to no other, and spawns those that it calls for. */
-export function takeEvent(turn: Turn, event: ScopeEvent): void {
+export function takeEvent(turn: QuotaTurn, event: ScopeEvent): void {
   const { state } = turn;
   const { run_id, target } = event;
   const key = keyOf(run_id, event.type);

@@ -2,23 +2,30 @@
 import { answerRequest, setCap } from './quota-caps.js';
 import type { Command } from './quota-commands.js';
 import { spawnAsAsked, spawnOnTrigger } from './quota-spawn.js';
-import { type Facts, type QuotaState, refuse, type Reply, summaryOf, type Turn } from './quota-state.js';
+import {
+  type Facts,
+  type QuotaState,
+  refuseRequest,
+  type QuotaReply,
+  cloneSummaryOf,
+  type QuotaTurn,
+} from './quota-state.js';
 import { dismiss, releaseEnded, sweep, tearDownClone, tearDownScope } from './quota-teardown.js';
 import { takeEvent } from './quota-triggers.js';
 import type { Scope } from './scope.js';
 
-export interface Decided extends Pick<Turn, 'state' | 'audit' | 'spawned' | 'news'> {
+export interface Decided extends Pick<QuotaTurn, 'state' | 'audit' | 'spawned' | 'news'> {
   /** One for each command, in order. */
-  replies: Reply[];
+  replies: QuotaReply[];
 }
 
-const listing = ({ clones, requests }: QuotaState): Reply => ({
+const listing = ({ clones, requests }: QuotaState): QuotaReply => ({
   outcome: 'listed',
-  clones: clones.map(summaryOf),
+  clones: clones.map(cloneSummaryOf),
   requests,
 });
 
-function obey(turn: Turn, command: Command): Reply | undefined {
+function obey(turn: QuotaTurn, command: Command): QuotaReply | undefined {
   switch (command.request) {
     case 'spawn':
       return spawnAsAsked(turn, command);
@@ -32,7 +39,7 @@ function obey(turn: Turn, command: Command): Reply | undefined {
     case 'decline':
       return answerRequest(turn, command);
     case 'malformed':
-      return refuse(turn, { request: 'signal', by: 'unnamed' }, command.problem);
+      return refuseRequest(turn, { request: 'signal', by: 'unnamed' }, command.problem);
     case 'event':
       takeEvent(turn, command.event);
       return undefined;
@@ -54,9 +61,9 @@ export function scopesNamedBy(commands: Command[]): Scope[] {
 }
 
 /** Decides a batch of commands, in order. It changes none of its arguments. */
-export function decide(state: QuotaState, facts: Facts, commands: Command[], newId: Turn['newId']): Decided {
+export function decide(state: QuotaState, facts: Facts, commands: Command[], newId: QuotaTurn['newId']): Decided {
   const draft = JSON.parse(JSON.stringify(state)) as QuotaState;
-  const turn: Turn = { state: draft, facts, newId, audit: [], spawned: [], news: new Map() };
+  const turn: QuotaTurn = { state: draft, facts, newId, audit: [], spawned: [], news: new Map() };
 
   releaseEnded(turn);
   // Before the commands, so that the anomaly that engaged the switch finds these slots being freed.

@@ -18,10 +18,10 @@ export interface Placed {
 export type ScopeMatch = { scope: Scope } | { problem: string };
 
 export const runScope = (runId: string): Scope => `workflow:${runId}`;
-export const kindOf = (scope: Scope): ScopeKind => scope.slice(0, scope.indexOf(':')) as ScopeKind;
+export const scopeKind = (scope: Scope): ScopeKind => scope.slice(0, scope.indexOf(':')) as ScopeKind;
 
 /** Whether whoever raises this scope's cap must state a risk class. */
-export const needsRiskClass = (scope: Scope): boolean => kindOf(scope) === 'project';
+export const needsRiskClass = (scope: Scope): boolean => scopeKind(scope) === 'project';
 
 export function scopesOf({ run_id, owner, project }: Placed): Scope[] {
   return [...(run_id ? [runScope(run_id)] : []), `squad:${owner}`, `project:${project}`];
@@ -40,8 +40,8 @@ const slug = (scope: Scope): string => scope.toLowerCase().replace(/[\s_-]+/g, '
 
 /** The one known scope that `wanted` names: exactly, or else whatever its letter case and word separators. */
 export function matchScope(wanted: Scope, known: Scope[]): ScopeMatch {
-  const kind = kindOf(wanted);
-  const peers = [...new Set(known)].filter((scope) => kindOf(scope) === kind).sort();
+  const kind = scopeKind(wanted);
+  const peers = [...new Set(known)].filter((scope) => scopeKind(scope) === kind).sort();
   const [scope, ...others] = peers.includes(wanted) ? [wanted] : peers.filter((peer) => slug(peer) === slug(wanted));
   if (scope && others.length === 0) return { scope };
   if (scope)

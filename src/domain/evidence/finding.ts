@@ -5,7 +5,7 @@ import { pathNotes } from '../alert-path/waterfall.js';
 import { dayOf } from '../day.js';
 import type { RunRecord } from '../record.js';
 import { verdictText } from '../summary.js';
-import type { Agent, Severity } from '../verdict/issues.js';
+import type { RoutingSlug, Severity } from '../verdict/issues.js';
 import { judge } from '../verdict/judge.js';
 import { adviceOn } from './advice.js';
 
@@ -18,7 +18,7 @@ export interface Finding {
   owner: string;
   /** The record's path from the root, and what the record shows. */
   evidence: { url: string; note: string };
-  suggested_next: Agent[];
+  suggested_next: RoutingSlug[];
   what: { summary: string; observations: string[]; hypothesis: string };
   why: string[];
   actions: string[];

@@ -6,7 +6,7 @@ export const SEVERITIES = ['medium', 'high', 'critical'] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
 /** Who should take a finding next. Never Smith itself. */
-export type Agent = 'niobe' | 'switch' | 'neo' | 'john-wick' | 'keymaker';
+export type RoutingSlug = 'niobe' | 'switch' | 'neo' | 'john-wick' | 'keymaker';
 
 export type IssueKind =
   | AbortReason
@@ -28,7 +28,7 @@ export interface Issue {
   effect: 'none' | 'fail' | 'abort';
   /** Null where the row raises no finding. */
   severity: Severity | null;
-  route: Agent[];
+  route: RoutingSlug[];
   sentence: string;
 }
 
@@ -70,7 +70,7 @@ export function highestSeverity(issues: Issue[]): Severity | null {
   return SEVERITIES.findLast((severity) => issues.some((found) => found.severity === severity)) ?? null;
 }
 
-export function routingOf(issues: Issue[], rules: Rules): Agent[] {
+export function routingOf(issues: Issue[], rules: Rules): RoutingSlug[] {
   const agents = new Set(issues.filter((found) => found.severity).flatMap((found) => found.route));
   if (!rules.network_path) agents.delete('switch');
   if (agents.size > 0 && rules.attested_control) agents.add('keymaker');

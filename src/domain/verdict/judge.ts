@@ -6,7 +6,7 @@ import type { TargetCard } from '../target.js';
 import type { AbortReason, Rules, Stop, Timeline } from '../timeline.js';
 import { skewIssues } from './clock-issues.js';
 import { denialGaps, denialResults } from './denial-issues.js';
-import { type Agent, highestSeverity, type Issue, issue, routingOf, type Severity } from './issues.js';
+import { type RoutingSlug, highestSeverity, type Issue, issue, routingOf, type Severity } from './issues.js';
 import { lingeringNotes, resolveIssues, resolveResult } from './resolve.js';
 import { alertResult, caveatsOf, failoverResult, signalResult } from './results.js';
 import { breakerIssues, coverageIssues, failoverIssues, slownessIssues } from './service-issues.js';
@@ -30,7 +30,7 @@ export interface Judgement extends Pick<
   issues: Issue[];
   /** Null when the run raises no finding. */
   severity: Severity | null;
-  suggested_next: Agent[];
+  suggested_next: RoutingSlug[];
 }
 
 export function rulesOf(card: TargetCard): Rules {

@@ -1,7 +1,7 @@
 // This module is the auditor's work: it checks each finished run's record and approval, and the audit chain.
 import type { AuditorActivities, Examination } from '../../activities/clones/auditor.js';
 import { isGuardedRefusal, type ScopeEvent } from '../../domain/clones/clone.js';
-import { kindOf, type Scope } from '../../domain/clones/scope.js';
+import { scopeKind, type Scope } from '../../domain/clones/scope.js';
 import type { RunIdentity } from '../../domain/events.js';
 import type { RoleWork } from './role-work.js';
 
@@ -33,14 +33,14 @@ export function auditor(
 
   return {
     awaits: () =>
-      kindOf(scope) === 'workflow' ? "the run's record" : 'the next record or guarded refusal in its scope',
+      scopeKind(scope) === 'workflow' ? "the run's record" : 'the next record or guarded refusal in its scope',
     async open() {
       for (const run of await tools.recentRunsInScope()) await auditRecord(run);
     },
     async take(event) {
       if (event.type === 'run_finished') await auditRecord(event);
       // A refusal ends the run, and goes to the squad's auditor.
-      if (isGuardedRefusal(event) && kindOf(scope) !== 'workflow') {
+      if (isGuardedRefusal(event) && scopeKind(scope) !== 'workflow') {
         await conclude(
           event,
           'the refusal',

@@ -11,7 +11,7 @@ import {
 } from '@temporalio/workflow';
 import { type Command, parseCapAnswer, parseEvent, parseQuotaRequest } from '../../domain/clones/quota-commands.js';
 import { QUOTA, type QuotaStatus, RENEWING } from '../../domain/clones/quota-protocol.js';
-import type { QuotaState, Reply } from '../../domain/clones/quota-state.js';
+import type { QuotaState, QuotaReply } from '../../domain/clones/quota-state.js';
 
 /** Past this many waiting messages, events are dropped. They are best effort, and memory is not. */
 const MAX_INBOX = 1000;
@@ -21,9 +21,9 @@ const DEPARTURE_WAIT = '10s';
 /** What the quota's handlers and its loop share. Handlers only add to the inbox: every decision is the loop's. */
 export interface QuotaInbox {
   state: QuotaState;
-  inbox: { command: Command; answer?: (reply: Reply) => void }[];
+  inbox: { command: Command; answer?: (reply: QuotaReply) => void }[];
   /** Temporal knows a repeated update only within one run, and a client's retry can reach the next. */
-  answered: { id: string | undefined; reply: Reply }[];
+  answered: { id: string | undefined; reply: QuotaReply }[];
   busy: boolean;
   renewing: boolean;
   /** Undefined while there is nothing to sweep. */
@@ -46,12 +46,12 @@ function listenToSignals(shared: QuotaInbox): void {
   for (const [name, handler] of handlers) setHandler(defineSignal<[unknown]>(name), (payload) => void handler(payload));
 }
 
-async function serve(shared: QuotaInbox, payload: unknown): Promise<Reply> {
+async function serve(shared: QuotaInbox, payload: unknown): Promise<QuotaReply> {
   const id = currentUpdateInfo()?.id;
   const earlier = shared.answered.find((entry) => entry.id === id);
   if (earlier) return earlier.reply;
 
-  const reply = await new Promise<Reply>((answer) =>
+  const reply = await new Promise<QuotaReply>((answer) =>
     shared.inbox.push({ command: parseQuotaRequest(payload), answer }),
   );
   if (reply.outcome !== 'listed') shared.answered.push({ id, reply });
@@ -73,5 +73,5 @@ export function listen(shared: QuotaInbox): void {
   const validator: (payload: unknown) => void = () => {
     if (shared.renewing) throw ApplicationFailure.create({ type: RENEWING, message: 'Ask again in a moment.' });
   };
-  setHandler(defineUpdate<Reply, [unknown]>(QUOTA.request), (payload) => serve(shared, payload), { validator });
+  setHandler(defineUpdate<QuotaReply, [unknown]>(QUOTA.request), (payload) => serve(shared, payload), { validator });
 }

@@ -14,7 +14,7 @@ import {
 import type { QuotaActivities } from '../../activities/clones/quota.js';
 import type { Command } from '../../domain/clones/quota-commands.js';
 import { CLONE } from '../../domain/clones/quota-protocol.js';
-import { type Clone, emptyQuota, type Turn } from '../../domain/clones/quota-state.js';
+import { type Clone, emptyQuota, type QuotaTurn } from '../../domain/clones/quota-state.js';
 import { nextSweepInMs } from '../../domain/clones/quota-teardown.js';
 import { decide, scopesNamedBy } from '../../domain/clones/quota.js';
 import { clone } from './clone.js';
@@ -34,7 +34,7 @@ export interface QuotaCarryOver extends Pick<QuotaInbox, 'state' | 'answered'> {
   commands: Command[];
 }
 
-const newId: Turn['newId'] = (prefix) => `${prefix}-${uuid4().slice(0, 8)}`;
+const newId: QuotaTurn['newId'] = (prefix) => `${prefix}-${uuid4().slice(0, 8)}`;
 
 /** A clone that cannot be started or reached has gone, and the next survey frees its slot. */
 function unlessGone(error: unknown): void {
