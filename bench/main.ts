@@ -1,3 +1,4 @@
+// This module is `npm run bench`. It runs the parts that are named, or all of them, and prints a Markdown table.
 import { cpus, totalmem } from 'node:os';
 import { measureAppend } from './append.js';
 import { withBench } from './bench.js';

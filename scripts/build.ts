@@ -1,3 +1,5 @@
+// This script builds `dist/`: Smith's programs, and the workflow bundle, which would otherwise cost each worker seconds
+// at its start.
 import { rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';

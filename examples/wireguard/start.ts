@@ -1,3 +1,4 @@
+// This module runs the WireGuard lab until Ctrl-C.
 import { runInForeground } from '../lab/foreground.js';
 import { startLab } from './lab.js';
 

@@ -1,3 +1,4 @@
+// This module puts the commands together, in the groups that `smith --help` shows.
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { isTicket } from '../domain/ticket.js';

@@ -20,7 +20,7 @@ function limitFor(role: ProbeRole, target: TargetSettings): { ms: number; advice
     };
   }
   const ms = repeatLimitMs(target);
-  const loss = target.expects_failover ? 'a run cannot prove failover' : 'the watchdog is blind, which ends a run';
+  const loss = target.expects_failover ? 'a run cannot prove failover' : 'the failsafe is blind, which ends a run';
   return {
     ms,
     advice: `and over ${seconds(ms / 1000)} ${loss}. Sample more often, or use a direct check.`,
@@ -66,7 +66,7 @@ export function settingWarnings(target: TargetSettings): string[] {
     confirming >= target.restore_timeout_seconds &&
       `Confirming recovery takes ${seconds(confirming)} of samples, which restore_timeout_seconds does not allow.`,
     target.failover_tolerance_seconds >= target.max_duration_seconds &&
-      'The watchdog can never trip, since failover_tolerance_seconds is no less than max_duration_seconds.',
+      'The failsafe can never trip, since failover_tolerance_seconds is no less than max_duration_seconds.',
   ];
   return warnings.filter((warning) => warning !== false);
 }

@@ -1,4 +1,5 @@
-// Fixed ids start with the task queue's name, so that installations can share a namespace.
+// This module builds the ids of workflows and task queues. Fixed ids start with the task queue's name, so that
+// installations can share a namespace.
 
 export const controlId = (queue: string): string => `${queue}-control`;
 export const quotaId = (queue: string): string => `${queue}-quota`;

@@ -1,3 +1,4 @@
+// This module finds the `temporal` program, and installs it on first use if the machine has none.
 import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';

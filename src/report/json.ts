@@ -1,3 +1,4 @@
+// This module writes the report as JSON.
 import type { Report } from './model.js';
 
 /** The report as one JSON value, a target at a time, since the targets hold every record. */

@@ -1,3 +1,4 @@
+// This module makes the calls to the control workflow, each with a deadline.
 import { type Client, WorkflowNotFoundError, type WorkflowStartOptions } from '@temporalio/client';
 import type { Answer } from '../domain/answers.js';
 import { controlId } from '../domain/ids.js';

@@ -72,7 +72,7 @@ describe('a target', () => {
     const sampledAt = Date.now() - 40_000;
     monitor.handler = () => healthy(sampledAt);
     const remarks = await examine({ service_probe: 'service', expects_failover: false });
-    expect(remarks).toContainEqual(expect.stringMatching(/^service_probe: .*the watchdog is blind/));
+    expect(remarks).toContainEqual(expect.stringMatching(/^service_probe: .*the failsafe is blind/));
   });
 
   test('whose samples or polls are too far apart is warned of', async () => {

@@ -1,3 +1,4 @@
+// This module writes the files of a new root, for `smith init`. It never overwrites one.
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,3 +1,6 @@
+// This module is a lock between processes, made of files, so that it also works on a shared volume. Each contender
+// writes a ticket of its own and holds the lock if it then sees no other live ticket. Nothing is ever taken from a
+// holder, so there is no race in passing over a dead or frozen one.
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -5,9 +8,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SmithError } from '../../domain/errors.js';
 import { identify, type ProcessId, stateOf } from '../system/processes.js';
 import { discardFile, listFolder, readOwnJson, replaceFile } from './files.js';
-
-// Each contender writes a ticket of its own and holds the lock if it then sees no other live ticket. Nothing is ever
-// taken from a holder, so there is no race in passing over a dead or frozen one.
 
 const REFRESH_MS = 500;
 /** A holder that is silent for this long is frozen or on a lost host. */

@@ -1,3 +1,4 @@
+// This module holds the registry's keys for reaching a server. Credentials are only ever named, by their variables.
 import * as z from 'zod';
 import { duration, envName, text } from '../config/fields.js';
 

@@ -1,3 +1,4 @@
+// This module finds an installation's root, and names the files in it.
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { EXIT, SmithError } from '../../domain/errors.js';

@@ -47,7 +47,7 @@ export const datadogServiceProbe = probeKind({
     const periodMs = (spec.evaluation_seconds ?? EVALUATION_SECONDS) * 1000;
     const askedAt = Date.now();
     const { status, skewMs } = await readStatus(spec, home);
-    // Bad news is never dated back: it must reach the watchdog at once.
+    // Bad news is never dated back: it must reach the failsafe at once.
     const sampledAt = status === 'up' ? (Math.floor(askedAt / periodMs) - 1) * periodMs : askedAt;
     return { status, skewMs, sampledAt, latencyMs: null };
   },

@@ -1,3 +1,4 @@
+// This module lists every kind of source by what it can be used for, so that the schema and the readers agree.
 import type { AlertKind } from './alert-kind.js';
 import { alertmanager } from './alertmanager.js';
 import { datadogAlerts } from './datadog-alerts.js';

@@ -1,3 +1,4 @@
+// This module identifies and signals processes, so that a reused process id never leads to the wrong one.
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';

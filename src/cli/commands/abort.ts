@@ -1,11 +1,11 @@
+// This module is `smith abort`, which engages the kill switch. Only what writes the file is imported here. Everything
+// else loads once the file is on disk.
 import { engageKillSwitch, readKillSwitch } from '../../adapters/root/kill-switch.js';
 import { findRoot, fromRoot, type Root } from '../../adapters/root/root.js';
 import type { Answer } from '../../domain/answers.js';
 import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
 import { type GlobalOptions, NO_ROOT, osUser } from '../context.js';
 import { printProgress, printResult } from '../output.js';
-
-// Only what writes the file is imported here. Everything else loads once the file is on disk.
 
 interface AbortOptions extends GlobalOptions {
   reason?: string;

@@ -1,3 +1,4 @@
+// This module is `smith failsafe`, the failsafe as a service. In a container, a detached one would die with its worker.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { log } from '../../background/log.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';

@@ -1,3 +1,4 @@
+// This module is `smith init`, which makes a root.
 import { scaffold } from '../../adapters/config/scaffold.js';
 import { rootAt } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode } from '../../domain/errors.js';

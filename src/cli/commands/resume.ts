@@ -1,3 +1,4 @@
+// This module is `smith resume`, which lifts the kill switch.
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { ask } from '../ask.js';
 import { type GlobalOptions, osUser } from '../context.js';

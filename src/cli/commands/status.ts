@@ -1,3 +1,4 @@
+// This module is `smith status`.
 import { EXIT, type ExitCode } from '../../domain/errors.js';
 import { ask } from '../ask.js';
 import type { GlobalOptions } from '../context.js';

@@ -1,3 +1,4 @@
+// This module is `smith up`, which runs the embedded engine in the foreground.
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { requireRoot } from '../context.js';
 import { startEmbedded } from '../embedded.js';

@@ -1,3 +1,4 @@
+// This module is `smith worker`, which runs a worker for an existing Temporal.
 import { EXIT, type ExitCode } from '../../domain/errors.js';
 import { requireEngine } from '../../temporal/locate.js';
 import { startWorker } from '../../worker.js';

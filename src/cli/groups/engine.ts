@@ -1,3 +1,4 @@
+// This module declares the commands that keep running: `up`, `worker` and `failsafe`.
 import { type Command, InvalidArgumentError } from 'commander';
 import { lazy } from '../lazy.js';
 

@@ -1,3 +1,4 @@
+// This module declares the commands that stop runs and recover from them.
 import type { Command } from 'commander';
 import { lazy } from '../lazy.js';
 

@@ -1,3 +1,4 @@
+// This module draws the clocks that tick against each SLA while a fault is live.
 import type { RunStatus } from '../../domain/run.js';
 import { oneLine, seconds } from '../../domain/text.js';
 import { paint } from './screen.js';

@@ -1,3 +1,4 @@
+// This module draws the screen of `smith doctor`.
 import type { Check } from '../../doctor/check.js';
 import { plural } from '../../domain/text.js';
 import { mark, paint, screen, wrap } from './screen.js';

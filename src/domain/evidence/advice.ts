@@ -1,3 +1,4 @@
+// This module writes a finding's advice: why each thing that went wrong matters, and what to do about it.
 import type { RunRecord, SignalResult } from '../record.js';
 import { seconds } from '../text.js';
 import type { AlertTrace, Dismissal } from '../timeline.js';

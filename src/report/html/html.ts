@@ -1,3 +1,4 @@
+// This module builds HTML from templates that escape every value, so that what users and sources wrote stays text.
 import { escapeXml } from '../../domain/markup.js';
 
 /** Markup that is safe to put in a page. Only `markup` makes it, so no text gets there unescaped. */

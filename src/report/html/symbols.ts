@@ -1,3 +1,4 @@
+// This module holds the shapes that the report's drawings share.
 import { type Markup, markup } from './html.js';
 
 /** Each has a shape of its own, so that none depends on its colour. */

@@ -1,3 +1,4 @@
+// This module draws one run's timeline: the fault, the probes, the alerts, the SLAs and the restore.
 import type { RunRecord } from '../../domain/record.js';
 import { plural, seconds } from '../../domain/text.js';
 import type { Span } from '../../domain/timeline.js';

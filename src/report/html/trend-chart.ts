@@ -1,3 +1,4 @@
+// This module draws a signal's times against its SLA, across a target's runs.
 import { dayOf } from '../../domain/day.js';
 import type { Trend, TrendPoint } from '../trend.js';
 import { pointWords, SIGNAL_NAMES } from '../words.js';
