@@ -80,7 +80,7 @@ function arrival(target: Target, home: string, rule: Rule, settings: PathSetting
     isDelivered && settings.group_wait_s === null && "Alertmanager's grouping",
     /\[\w+(:\w*)?\]/.test(rule.expression) && 'the window in its expression',
   ].filter((part) => part !== false);
-  const [isLate, mayBeLate] = [earliest_s > sla_s, latest_s > sla_s];
+  const [isLate, mayBeLate] = [earliest_s >= sla_s, latest_s > sla_s];
   const sentences = [
     `${shownName(rule.name)} should ${isDelivered ? 'be delivered' : 'arrive'} ${seconds(earliest_s)} to ${seconds(latest_s)} ` +
       `after the exporter sees the fault, against an SLA of ${seconds(sla_s)} (${settingsAsWritten(counted).join(', ')}).`,

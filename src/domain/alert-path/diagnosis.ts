@@ -7,6 +7,8 @@ import type { AlertPath, Block, FollowedRule } from './path.js';
 import { heldInGroup, tooSlow } from './slowness.js';
 import { TRANSIT_SECONDS } from './waits.js';
 
+const SHORTEST_TRANSIT_MS = 500;
+
 function noRule({ missing, others }: AlertPath): Diagnosis {
   if (!missing?.name) {
     const fix =
@@ -62,16 +64,19 @@ function stuckInPrometheus({ stages }: AlertPath, { name, settings, unhealthy }:
 }
 
 /** For a rule that fired. Undefined if its alert arrived, or was not yet due. */
-function lostOnTheWay(path: AlertPath, rule: FollowedRule, firedAt: number): Diagnosis | undefined {
+function lostOnTheWay(path: AlertPath, rule: FollowedRule, firedAt: number, deadline: number): Diagnosis | undefined {
   const { stages, awaited, sending } = path;
   const { name, settings } = rule;
-  const waited = (stages.restore - firedAt) / 1000 - TRANSIT_SECONDS;
-  if (awaited.includes('at_alertmanager') && stages.at_alertmanager === null && waited > 0) {
+  const dueAt = firedAt + (settings.group_wait_s ?? 0) * 1000;
+  const isLongPast = (at: number): boolean => at + TRANSIT_SECONDS * 1000 < stages.restore;
+  // What was due well inside the SLA and never came was not merely slow.
+  const isOverdue = (at: number): boolean => isLongPast(at) || at + SHORTEST_TRANSIT_MS < deadline;
+  if (awaited.includes('at_alertmanager') && stages.at_alertmanager === null && isOverdue(firedAt)) {
     const fix =
       "Check that Prometheus's alerting section names this Alertmanager, and relabels nothing that is matched.";
     return because('not_received', `${name} fired in Prometheus, but Alertmanager never listed it.`, fix);
   }
-  if (!awaited.includes('delivered') || stages.delivered !== null || waited <= (settings.group_wait_s ?? 0)) return;
+  if (!awaited.includes('delivered') || stages.delivered !== null || !isOverdue(dueAt)) return undefined;
   if (settings.group_wait_s === null) {
     const fix = 'Check its route and receiver. With an alertmanager source in the list, Smith can say which it is.';
     return because('not_delivered', `${name} fired in Prometheus, and was not delivered.`, fix);
@@ -82,8 +87,10 @@ function lostOnTheWay(path: AlertPath, rule: FollowedRule, firedAt: number): Dia
     `${name} was sent and not delivered.${failures}`,
     "Check the receiver's address, credentials and channel or service. Alertmanager's log has the receiver's answer.",
   );
-  const mayBeHeld = rule.group_was_open && (sending === null || waited < (settings.group_interval_s ?? 0));
-  if (sending !== 'none' && !mayBeHeld) return undelivered;
+  const nextNoticeBy = firedAt + (settings.group_interval_s ?? 0) * 1000;
+  const mayBeHeld = rule.group_was_open && (sending === null || !isLongPast(nextNoticeBy));
+  const wasNeverTried = sending === 'none' && isLongPast(dueAt);
+  if (!mayBeHeld && !wasNeverTried) return undelivered;
   return joined([heldInGroup(rule), ...(sending === 'failed' ? [undelivered] : [])]);
 }
 
@@ -106,7 +113,8 @@ export function diagnose(path: AlertPath, slaSeconds: number): Diagnosis | undef
   if ((arrivalOf(path) ?? Infinity) <= deadline) return undefined;
   if (stages.firing === null) return stuckInPrometheus(path, rule) ?? tooSlow(path, rule, slaSeconds);
 
-  const stopped = rule.blocked ? blocked(rule.name, rule.blocked) : lostOnTheWay(path, rule, stages.firing);
+  const stopped = rule.blocked ? blocked(rule.name, rule.blocked) : lostOnTheWay(path, rule, stages.firing, deadline);
   if (!stopped) return tooSlow(path, rule, slaSeconds);
-  return stages.firing > deadline ? joined([tooSlow({ ...path, awaited: [] }, rule, slaSeconds), stopped]) : stopped;
+  const slow = stages.firing > deadline && tooSlow({ ...path, awaited: [] }, rule, slaSeconds);
+  return slow ? joined([slow, stopped]) : stopped;
 }

@@ -4,7 +4,7 @@ import { seconds } from '../text.js';
 import { because, type Diagnosis, joined } from './cause.js';
 import { written } from './forecast.js';
 import type { AlertPath, FollowedRule } from './path.js';
-import { changeToMeet, toBlame, type Wait, waitsOf } from './waits.js';
+import { changeToMeet, sum, toBlame, type Wait, waitsOf } from './waits.js';
 
 export function heldInGroup({ name, settings: { group_interval_s } }: FollowedRule): Diagnosis {
   const interval = written(group_interval_s ?? 0);
@@ -52,8 +52,10 @@ function slow({ kind, seconds: length }: Wait, rule: FollowedRule, hasFired: boo
   }
 }
 
-export function tooSlow(path: AlertPath, rule: FollowedRule, slaSeconds: number): Diagnosis {
+/** Undefined if the waits do not come near to explaining the miss. */
+export function tooSlow(path: AlertPath, rule: FollowedRule, slaSeconds: number): Diagnosis | undefined {
   const waits = waitsOf(path, rule);
+  if (sum(waits.map((wait) => wait.seconds)) < slaSeconds * 0.8) return undefined;
   const blamed = toBlame(waits, slaSeconds);
   const found = joined(blamed.map((wait) => slow(wait, rule, path.stages.firing !== null)));
   return { ...found, fixes: [...changeToMeet(waits, blamed, rule.settings, slaSeconds), ...found.fixes] };

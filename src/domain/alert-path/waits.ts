@@ -36,7 +36,10 @@ function noticeWaits({ stages, awaited }: AlertPath, { settings, group_was_open 
   const groupWait = settings.group_wait_s ?? 0;
   if (firing === null || delivered === null) return [plain('group_wait', groupWait)];
   const held = between(firing, delivered);
-  if (group_was_open && held > groupWait + TRANSIT_SECONDS) return [plain('group_interval', held)];
+  const untilNext = Math.min(held, settings.group_interval_s ?? 0);
+  if (group_was_open && untilNext > groupWait + TRANSIT_SECONDS) {
+    return [plain('group_interval', untilNext), plain('delivery', held - untilNext)];
+  }
   const waited = Math.min(held, groupWait);
   return [{ kind: 'group_wait', seconds: waited, worst: groupWait }, plain('delivery', held - waited)];
 }
@@ -56,7 +59,7 @@ export function waitsOf(path: AlertPath, rule: FollowedRule): Wait[] {
   return waits.filter(({ worst }) => worst > 0);
 }
 
-const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
 /** The longest wait, with any other that is large or without which the SLA would still be missed. */
 export function toBlame(waits: Wait[], slaSeconds: number): Wait[] {
