@@ -73,6 +73,7 @@ describe.skipIf(!has('prometheus') || !has('prometheus-alertmanager'))('a real P
           rules: [
             ...Object.entries(RULES).map(([name, more]) => ruleFor(name, name, more)),
             ruleFor('RackDown', 'Inhibited'),
+            { alert: 'Frozen', expr: 'up{job="frozen"} == 0' },
             ruleFor('Twin', 'Quiet'),
             ruleFor('Twin', 'Twin'),
             ruleFor('Same', 'Same', { labels: { severity: 'warning' } }),
@@ -227,6 +228,11 @@ describe.skipIf(!has('prometheus') || !has('prometheus-alertmanager'))('a real P
     test('a receiver that refuses the notice', async () => {
       expectFinding(await fault('Refused'), ['not_delivered'], 'failed requests');
     });
+  });
+
+  test('a scrape that hangs counts from its end, so that the wait is not put down to the evaluation', async () => {
+    const { bad_scrape, fault: faultAt } = (await fault('Frozen', undefined, 50)).stages;
+    expect(bad_scrape! - faultAt).toBeGreaterThanOrEqual(400);
   });
 
   test('of two rules with one name and the same labels, the one that fired is followed', async () => {

@@ -31,6 +31,8 @@ export async function startAlerting(plan: Plan) {
       const lines = plan.nodes.map((name) => `healthy{node="${name}",addr="10.9.8.7"} ${Number(!broken.has(name))}\n`);
       return void response.setHeader('content-type', 'text/plain').end(lines.join(''));
     }
+    if (what === 'frozen')
+      return broken.has('Frozen') ? undefined : void response.setHeader('content-type', 'text/plain').end();
     if (what === 'refuses') return void response.writeHead(500).end();
     if (what === 'break') broken.add(node!);
     if (what === 'mend') broken.delete(node!);
@@ -58,7 +60,10 @@ export async function startAlerting(plan: Plan) {
     global: { scrape_interval: '500ms', evaluation_interval: '500ms', ...plan.global },
     rule_files: ['rules.yml'],
     alerting: { alertmanagers: [{ static_configs: at(alertmanager.url) }], ...plan.alerting },
-    scrape_configs: [{ job_name: 'nodes', static_configs: at(world.url) }],
+    scrape_configs: [
+      { job_name: 'nodes', static_configs: at(world.url) },
+      { job_name: 'frozen', metrics_path: '/frozen', static_configs: at(world.url) },
+    ],
   });
   const address = `127.0.0.1:${await freePort()}`;
   const url = `http://${address}`;

@@ -5,6 +5,7 @@ import type { AlertPath, Block, FollowedRule, Stages } from '../../domain/alert-
 import type { Target } from '../../domain/target.js';
 import { type Api, openApi } from '../http/api.js';
 import { readRouting } from '../sources/alertmanager-api.js';
+import { firstBadScrape } from './bad-scrape.js';
 import { doubtAbout } from './doubt.js';
 import { type Episode, type History, identityOf, openHistory, without } from './history.js';
 import { nearestName, shownName } from './names.js';
@@ -14,7 +15,7 @@ import { readExternalLabels, readScrapeTimes } from './scrapes.js';
 import { alertmanagerOf, prometheusIn, serverKey } from './servers.js';
 import { reachedBy, type RunSeen } from './sightings.js';
 import { findSuspect, type Suspect } from './suspect.js';
-import { contradictions, hearsPrometheus, isWanted, likelyRules, statedName } from './wanted.js';
+import { hearsPrometheus, isWanted, likelyRules, statedName } from './wanted.js';
 import { sendingBetween } from './witness.js';
 
 /** For all the calls to one server together. */
@@ -39,22 +40,6 @@ function nameToFollow({ target, run, external }: Context, rules: Rule[], begun: 
     (fitting.find(({ alertstate }) => alertstate === 'firing') ?? fitting[0])?.alertname ??
     likelyRules(target, rules, external)[0]?.name
   );
-}
-
-/** When the expression first gave the alert's series; undefined if it could not be evaluated. */
-async function firstMatch(
-  { target, run, history }: Context,
-  { rule, episode }: Suspect,
-): Promise<number | null | undefined> {
-  const series = await history.matches(rule.expression, run.faultAt, episode?.pendingAt ?? run.restoreAt);
-  const isOurs = (labels: Labels): boolean =>
-    episode
-      ? Object.entries(labels).every(([name, value]) => episode.labels[name] === value)
-      : contradictions(target, labels).length === 0;
-  const times = series
-    ?.filter(({ labels }) => isOurs(without(labels, 'alertname', ...Object.keys(rule.labels))))
-    .flatMap(({ times }) => times.slice(0, 1));
-  return times && (times.sort((a, b) => a - b)[0] ?? null);
 }
 
 type OnRoute = Pick<FollowedRule, 'group_was_open'> & { block: Block | null; wait: number; interval: number };
@@ -132,7 +117,7 @@ async function follow(context: Context, server: string): Promise<AlertPath | nul
   const { rule, episode } = suspect;
   const [scrapes, matchedAt, onRoute] = await Promise.all([
     readScrapeTimes(api, rule.expression),
-    firstMatch(context, suspect),
+    firstBadScrape(suspect, scene, faultAt, restoreAt),
     followRoute(context, suspect).catch(() => undefined),
   ]);
   // What Alertmanager said of the alert outranks what its routes imply, and an alert that it took was not stopped.

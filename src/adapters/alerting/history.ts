@@ -30,6 +30,8 @@ export interface History {
   fired(fromMs: number, toMs: number): Promise<Labels[]>;
   /** The alerts with this name, from then until now. */
   episodes(name: string, fromMs: number): Promise<Episode[]>;
+  /** How long the scrape that gave this series at that moment took; 0 if its labels name no scrape. */
+  scrapeMs(labels: Labels, atMs: number): Promise<number>;
   /** When an expression gave each series; null if Prometheus cannot evaluate it. */
   matches(expression: string, fromMs: number, toMs: number): Promise<Series[] | null>;
 }
@@ -42,6 +44,7 @@ const point = z.tuple([z.number(), z.string()]);
 const seriesShape = z.object({ metric: z.record(z.string(), z.string()), values: z.array(point).default([]) });
 const seriesReply = z.object({ data: z.object({ result: z.array(seriesShape) }) });
 const timeReply = z.object({ data: z.object({ result: point }) });
+const valuesReply = z.object({ data: z.object({ result: z.array(z.object({ value: point })) }) });
 const failedReply = z.object({ errorType: z.literal('execution') });
 
 export const without = (labels: Labels, ...names: string[]): Labels =>
@@ -92,6 +95,14 @@ export async function openHistory(api: Api): Promise<History> {
       const nowMs = Date.now();
       const series = await ask(`ALERTS{alertname=${JSON.stringify(name)}}[${span(fromMs, nowMs)}]`, nowMs);
       return [...groupBy(series, ({ labels }) => identityOf(labels)).values()].map(episodeFrom);
+    },
+    async scrapeMs({ job, instance }, atMs) {
+      if (!job || !instance) return 0;
+      const query = `max(scrape_duration_seconds{job=${JSON.stringify(job)}, instance=${JSON.stringify(instance)}})`;
+      const { data } = await api.json('/api/v1/query', valuesReply, {
+        query: Object.entries({ query, time: stamp(atMs) }),
+      });
+      return Math.round(Number(data.result[0]?.value[1]) * 1000) || 0;
     },
     async matches(expression, fromMs, toMs) {
       const stepMs = Math.max(FINEST_STEP_MS, Math.ceil((toMs - fromMs) / STEPS));
