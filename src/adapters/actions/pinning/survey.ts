@@ -1,8 +1,8 @@
 // This module reads the disk for the search for a target's files, and remembers each answer, since thousands of targets
 // may share one folder of scripts.
 
-import { readdirSync, readFileSync, readlinkSync, statSync, type Stats } from 'node:fs';
 import { hash } from 'node:crypto';
+import { readdirSync, readFileSync, readlinkSync, statSync, type Stats } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { readHead } from '../../files/files.js';
