@@ -194,13 +194,14 @@ describe('from the command line', () => {
 
   test('a dry run refuses as a run does, and only the run leaves an audit line', async () => {
     arrange({}, { owner_signoff: false });
+    const earlier = smith.audit().length;
     const [dry, live] = [
       await smith.cli('dry-run', 'staging-proxy', '--json'),
       await smith.cli('run', 'staging-proxy', '--json'),
     ];
     expect([dry.code, live.code]).toEqual([5, 5]);
     expect(dry.json).toEqual(live.json);
-    expect(smith.audit()).toMatchObject([{ event: 'refusal', gate: 'owner_signoff' }]);
+    expect(smith.audit().slice(earlier)).toMatchObject([{ event: 'refusal', gate: 'owner_signoff' }]);
     expect([smith.records(), world.calls()]).toEqual([[], []]);
   });
 
