@@ -3,10 +3,12 @@
 
 import { normalStop } from '../domain/journal/due.js';
 import { isPresent, isUndone } from '../domain/journal/questions.js';
+import type { JournalState } from '../domain/journal/state.js';
 import type { Stop } from '../domain/timeline.js';
 import type { Run } from './run.js';
 
 const FAILSAFE_START_MS = 10_000;
+const RESTARTED: Stop = { reason: 'interrupted', detail: 'The host was restarted while the fault was live.' };
 
 /** Whether Temporal answers, and says that the workflow which this worker drives is running. */
 export type IsDriven = () => Promise<boolean>;
@@ -44,6 +46,11 @@ export function driving<T>(run: Run, isDriven: IsDriven, work: () => Promise<T>)
 
 /** Returns when the fault is to end: because the evidence is in, or because somebody has stopped the run. */
 export async function holdFault(run: Run, isCancelled: () => boolean): Promise<Stop> {
-  const stop = await run.waitFor((state) => state.stop?.stop ?? normalStop(state, run.now()) ?? isCancelled());
+  // A power cut can lose the last lines, a stop among them, and it leaves nothing that could be timed.
+  const restart = ({ inject }: JournalState): Stop | undefined =>
+    inject && inject.clock?.boot !== run.outside.clock.boot ? RESTARTED : undefined;
+  const stop = await run.waitFor(
+    (state) => state.stop?.stop ?? restart(state) ?? normalStop(state, run.now()) ?? isCancelled(),
+  );
   return typeof stop === 'object' ? run.stop(stop, 'workflow') : { reason: 'interrupted' };
 }

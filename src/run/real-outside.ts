@@ -10,7 +10,7 @@ import { loadBlackouts } from '../adapters/config/blackouts.js';
 import { earlierFaults } from '../adapters/evidence/earlier-faults.js';
 import { packagePath } from '../adapters/files/package-path.js';
 import { isKillSwitchEngaged } from '../adapters/root/kill-switch.js';
-import type { Root } from '../adapters/root/root.js';
+import { type Root, rootAt } from '../adapters/root/root.js';
 import { mayBeLive, runWithoutJournal, tidyRuns } from '../adapters/run/current.js';
 import { markInflight } from '../adapters/run/inflight.js';
 import { orNothing, rootNow, runFolder } from '../adapters/run/places.js';
@@ -54,11 +54,14 @@ function vetoOn(root: Root, target: Target): Stop | undefined {
 export function realOutside(opened: Root, runId: string, state: JournalState): Outside {
   const { target } = state.pinned;
   const root = (): Root => rootNow(opened);
+  const first = rootAt(state.pinned.checkout);
+  // The fault's own files are in the checkout that injected it, so actions and sources go there while it exists.
+  const acting = (): Root => (existsSync(first.registry) ? first : root());
   const scripts = (): PinnedScripts | undefined => (state.armed?.scripts ?? undefined) as PinnedScripts | undefined;
   let sources: { home: string; all: Sources } | undefined;
 
   function sourcesNow(): Sources {
-    const { home } = root();
+    const { home } = acting();
     if (sources?.home !== home) sources = { home, all: openSources(target, home) };
     return sources.all;
   }
@@ -79,13 +82,13 @@ export function realOutside(opened: Root, runId: string, state: JournalState): O
     if (existsSync(root().local)) orNothing(() => mkdirSync(logs, { recursive: true, mode: 0o700 }));
     const pinned = unpinned ? undefined : scripts();
     const changed = state.inject && name !== 'inject' ? state.injectEnded?.changed : [];
-    const placed = pinned && placeAction(action, pinned, root(), changed);
+    const placed = pinned && placeAction(action, pinned, acting(), changed);
     const log =
       name === 'restore' ? `restore-${Math.min(state.restores.length + 1, KEPT_RESTORE_LOGS)}` : name.replace('_', '-');
     let isLate = false;
     const result = await runAction({
       action: { ...action, run: placed?.run ?? action.run },
-      home: placed?.cwd ?? root().home,
+      home: placed?.cwd ?? acting().home,
       ttlSeconds: Math.ceil(target.max_duration_seconds + TTL_MARGIN_SECONDS),
       stateFolder: (state.armed ? state.armed.folder : ownFolder()) ?? logs,
       timeoutMs: timeoutMsOf(action),

@@ -19,6 +19,9 @@ const SYNCED: Entry['type'][] = ['armed', 'inject', 'restored', 'ending', 'close
 /** A line starts with its line end, so that one which was torn never runs into the next. */
 export const textOf = (lines: Line[]): string => lines.map((line) => `\n${JSON.stringify(line)}`).join('');
 
+/** A power cut can leave zeros where a line was to go. */
+const ROW_END = /[\n\0]/;
+
 const isLine = (value: unknown): value is Line =>
   isFields(value) && typeof value.writer === 'string' && typeof value.n === 'number';
 
@@ -57,6 +60,7 @@ export class Journal {
   read(): JournalState | undefined {
     // In the reverse order of writing, so that a line seen in a later copy is never missed in an earlier one.
     const copies = this.files.toReversed().map((file) => this.newLinesIn(file));
+    if (copies.every((lines) => lines.length === 0)) return this.folded;
     for (const line of copies.reduce((later, earlier) => merged(earlier, later), [])) this.fold(line);
     return this.folded;
   }
@@ -87,7 +91,7 @@ export class Journal {
     if (bytes.length === 0) return [];
     const values = bytes
       .toString()
-      .split('\n')
+      .split(ROW_END)
       .map((row) => (row ? parseJson(row) : undefined));
     this.offsets.set(
       file,
