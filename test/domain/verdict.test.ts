@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { AlertLog } from '../../src/domain/journal/alert-log.js';
+import type { SeenAlert } from '../../src/domain/readings.js';
 import { SpanLog } from '../../src/domain/journal/span-log.js';
 import type { Rules } from '../../src/domain/timeline.js';
 import { judge } from '../../src/domain/verdict/judge.js';
@@ -196,6 +198,57 @@ describe('the verdict table', () => {
       failover: { claimed: true, held: true, samples: 31, longest_gap_s: 1 },
       reasons: ['Every claimed signal came within its SLA.', expect.stringContaining('delivery not checked')],
     });
+  });
+
+  test('an alert that is dated before the inject by a clock that is behind names the clock, and raises no finding', () => {
+    const timeline = timelineOf({ alerts: ['o'.repeat(31)] });
+    timeline.skews = [{ source: 'the alertmanager source', ms: -60_000, inferred: false }];
+    expect(judge(timeline, RULES)).toMatchObject({
+      abort_reason: 'interrupted',
+      severity: null,
+      reasons: expect.arrayContaining([expect.stringContaining("60 s behind Smith's")]),
+    });
+  });
+
+  test('a signal that came while fault_check still saw no fault gets no credit', () => {
+    const late = { fault_at: T0 + 5000, fault_sure_at: T0 + 5000 };
+    expect(judge({ ...timelineOf({ alerts: ['------f'] }), ...late }, RULES).abort_reason).toBe('unhealthy_baseline');
+    expect(judge({ ...timelineOf({ probe: 'uuuuuud' }), ...late }, RULES).abort_reason).toBe('alert_already_firing');
+    expect(judge({ ...timelineOf({ probe: 'uuuuuud', alerts: ['------f'] }), ...late }, RULES).verdict).toBe('PASS');
+  });
+
+  test.each([
+    [5, 1200, 'medium'],
+    [5, 200, null],
+    [400, 1000, null],
+  ])(
+    'a p95 of %i ms that becomes %i ms is a finding only if it is both 3 times and 250 ms more',
+    (before, under, severity) => {
+      const load = (p95_ms: number) => ({ requests: 9, failures: 0, p50_ms: 1, p95_ms });
+      const traffic = { baseline: load(before), fault: load(under) };
+      expect(judge({ ...timelineOf({}), traffic }, RULES)).toMatchObject({ verdict: 'PASS', severity });
+    },
+  );
+
+  test('a resolved notice from before the inject is ignored', () => {
+    const log = new AlertLog({ name: 'slack', showsDelivery: true, shows: 'notices' }, T0);
+    const read = (...alerts: SeenAlert[]) =>
+      log.add({ value: { status: 'read', alerts }, startedAt: T0 + 9000, endedAt: T0 + 9000 });
+    const [old, firing] = [
+      { state: 'resolved', beganAt: T0 - 420_000 },
+      { state: 'firing', beganAt: T0 + 1000 },
+    ] as const;
+    read(old);
+    read(old, firing);
+    expect(log.trace).toMatchObject({ dismissed: [], seen_at: T0 + 9000, ended_at: null });
+    read(old, firing, { state: 'resolved', beganAt: T0 + 5000 });
+    expect(log.trace.ended_at).toBe(T0 + 9000);
+  });
+
+  test('a recovery that read one sample three times says so', () => {
+    expect(judged({ restore: { reads: 3, samples: 1 } }).reasons.join(' ')).toContain(
+      '3 reads of the probe gave 1 distinct sample',
+    );
   });
 
   test('a run that injected nothing confirms no restore', () => {

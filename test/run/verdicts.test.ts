@@ -3,6 +3,7 @@ import { afterEach, describe, expect, test } from 'vitest';
 import { openRuns } from '../../src/adapters/run/store.js';
 import type { RunRecord } from '../../src/domain/record.js';
 import { exitCodeOf, resultOf } from '../../src/domain/run.js';
+import { checkRecord } from '../../src/domain/verdict/consistency.js';
 import { saveEvidence, saveHistory } from '../support/releases.js';
 import { useStage } from '../support/stage.js';
 import type { Behaviour } from '../support/world.js';
@@ -27,7 +28,10 @@ test('a PASS prints the record that it stores, with a JUnit file if asked', asyn
     verdict: 'PASS',
     baseline: [{ status: 'up', latency_ms: 4 }, { status: 'up' }],
     probe_transitions: [{ status: 'down' }, { status: 'up' }],
+    schema_version: 2,
     failover: { claimed: true, held: true },
+    must_deny: [{ name: 'http', held: true, answers: ['HTTP 403'] }],
+    service: { baseline: { requests: 3, failures: 0 }, fault: { failures: 0, p95_ms: expect.any(Number) } },
     restore_confirmed: true,
     restored_by: 'workflow',
     announced: 'printed_only',
@@ -37,6 +41,8 @@ test('a PASS prints the record that it stores, with a JUnit file if asked', asyn
   expect(world.calls()).toEqual(['inject', 'restore']);
   expect(stderr).toMatch(/Experiment starting[^]*Injecting inject-it[^]*Restoring with restore-it/);
   expect(readFileSync(world.path('junit.xml'), 'utf8').match(/<testcase /g)).toHaveLength(5);
+  expect(readFileSync(world.path('junit.xml'), 'utf8')).toMatch(/name="must_deny: http"[^]*Answers: HTTP 403/);
+  expect((await smith.cli('watch')).stdout).toMatch(/Must deny +http: held \(\d+ denials?: HTTP 403\)/);
   expect(openRuns(smith.root)).toEqual([]);
   await saveHistory(smith.client, json.run_id, 'experiment-pass');
 });
@@ -108,6 +114,15 @@ const INJECTED: Row[] = [
     '4 blast_radius_exceeded critical',
     'was down',
   ],
+  [
+    'every other request fails',
+    { service: 'half' },
+    { ...HELD, service_poll_interval_seconds: 0.1, failover_tolerance_seconds: 1 },
+    '4 blast_radius_exceeded critical',
+    'failover_tolerance_seconds (1 s)',
+  ],
+  ['the service answers with a redirect', { service: 'moved' }, HELD, '4 blast_radius_exceeded critical', 'HTTP 301'],
+  ['the service slows down', { service: 'slow' }, {}, '0 medium', 'p95 latency'],
   ['the control fails open', { guarded: 'open' }, { ...GUARDED, ...HELD }, '4 failed_open critical', 'got through'],
   ['the monitor answers 500', { probe: 'unreadable' }, {}, '4 oracle_lost', 'three times in a row'],
   ['the probe vanishes', { probe: 'vanishes' }, {}, '4 oracle_lost high', 'three times in a row'],
@@ -144,6 +159,7 @@ const UNTOUCHED: Row[] = [
     '4 unhealthy_baseline',
     'alertmanager',
   ],
+  ["the monitor's clock is a minute behind", { probe: 'lags' }, {}, '4 unhealthy_baseline', 'the clock of the probe'],
   ['the alert is already firing', { alert: 'always' }, {}, '4 alert_already_firing', 'already firing'],
 ];
 
@@ -182,6 +198,10 @@ test('an outage inside the tolerance passes', async () => {
 });
 
 test('every verdict above follows from its record', async () => {
-  expect((await smith.cli('verify')).code).toBe(0);
+  // It stands alone too: this run gives it a record, and a changed verdict shows that it can fail.
+  const { json } = await run({ alert: 'never' }, SHORT_ALERT);
+  expect((await smith.cli('verify', '--json')).json).toMatchObject({ ok: true, records: smith.records().length });
+  expect(checkRecord(json)).toEqual([]);
+  expect(checkRecord({ ...json, verdict: 'PASS' })).toEqual([expect.stringContaining('timeline gives FAIL')]);
   saveEvidence(smith.root);
 });

@@ -50,6 +50,7 @@ const cleanEnv = (): Env =>
 export class Installation {
   readonly queue = 'smith';
   readonly spawned: Spawned[] = [];
+  program = packagePath('dist', 'smith.js');
   server?: DevServer;
   client!: Client;
   worker!: Spawned;
@@ -117,7 +118,7 @@ export class Installation {
   cli = (...args: string[]) => this.spawn(...args).done;
 
   spawnWith(env: Env, args: string[]): Spawned {
-    const child = spawn(process.execPath, [packagePath('dist', 'smith.js'), ...args], {
+    const child = spawn(process.execPath, [this.program, ...args], {
       cwd: tmpdir(),
       env: { ...this.env, ...env },
       stdio: ['ignore', 'pipe', 'pipe'],

@@ -4,7 +4,7 @@ import { findOnPath } from '../../src/adapters/system/programs.js';
 
 export const findProgram = (name: string): string | undefined => findOnPath(name, ['/usr/sbin', '/sbin']);
 
-function lacking(what: string): false {
+export function lacking(what: string): false {
   if (process.env.CI) throw new Error(`These tests need ${what}, and with CI set nothing is skipped.`);
   process.stderr.write(`Skipping tests that need ${what}.\n`);
   return false;

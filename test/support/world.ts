@@ -1,17 +1,19 @@
 import { chmodSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Loopback, serve } from './loopback.js';
 
 /** How the target and its monitoring behave. Unless it says "always", each applies while the fault is in effect. */
 export interface Behaviour {
-  probe: 'turns' | 'blind' | 'late' | 'flaps' | 'vanishes' | 'freezes' | 'always_down' | 'unreadable';
+  probe:
+    'turns' | 'blind' | 'late' | 'flaps' | 'forgets' | 'lags' | 'vanishes' | 'freezes' | 'always_down' | 'unreadable';
   alert: 'fires' | 'never' | 'late' | 'silenced' | 'pending' | 'resolved' | 'other_target' | 'always';
-  service: 'up' | 'down' | 'blip' | 'always_down';
+  service: 'up' | 'down' | 'blip' | 'half' | 'slow' | 'moved' | 'always_down';
   /** The answer to a request that must be denied. */
   guarded: 'denied' | 'open';
   inject: 'works' | 'slow' | 'fails' | 'hangs' | 'noop';
-  restore: 'works' | 'slow' | 'flaky' | 'fails' | 'useless';
+  restore: 'works' | 'slow' | 'flaky' | 'fails' | 'complains' | 'useless';
 }
 
 const HEALTHY: Behaviour = {
@@ -23,6 +25,7 @@ const HEALTHY: Behaviour = {
   restore: 'works',
 };
 const LATE_MS = 4000;
+const LAG_MS = 60_000;
 
 // The fault is a file. Each action leaves a line, and a restore that meets another one leaves "overlap".
 const ACTION = `#!/bin/sh
@@ -40,6 +43,7 @@ case "$1:$(cat "$1.mode")" in
     echo $$ > restore.pid; sleep 1; rm -f fault ;;
   restore:flaky) [ "$(grep -c restore calls)" -gt 2 ] && rm -f fault ;;
   restore:fails) exit 1 ;;
+  restore:complains) rm -f fault; exit 1 ;;
 esac
 `;
 
@@ -52,6 +56,7 @@ export class World {
   /** When the service was asked for. */
   readonly serviceReads: number[] = [];
   private blipAt: number | undefined;
+  private turnedAt: number | undefined;
 
   static async start() {
     const world = new World();
@@ -62,7 +67,10 @@ export class World {
       if (url.pathname === '/snapshot' && !(world.behaviour.probe === 'unreadable' && world.isFaulty()))
         return world.snapshot();
       if (url.pathname === '/service') world.serviceReads.push(Date.now());
-      const { guarded } = world.behaviour;
+      const { guarded, service } = world.behaviour;
+      const isTroubled = url.pathname === '/service' && world.isFaulty();
+      if (isTroubled && service === 'moved') return void response.writeHead(301, { location: '/' }).end();
+      if (isTroubled && service === 'slow') return sleep(1200, {});
       const status = {
         '/service': world.isServing() ? 200 : 503,
         '/guarded': guarded === 'open' && world.isFaulty() ? 200 : 403,
@@ -90,7 +98,7 @@ export class World {
   reset(changes: Partial<Behaviour> = {}) {
     rmSync(this.path('fault'), { force: true });
     writeFileSync(this.path('calls'), '');
-    this.blipAt = undefined;
+    this.blipAt = this.turnedAt = undefined;
     this.set({ ...HEALTHY, ...changes });
   }
 
@@ -137,6 +145,7 @@ export class World {
   private isServing() {
     const { service } = this.behaviour;
     if (service === 'blip' && this.isFaulty()) return Date.now() - (this.blipAt ??= Date.now()) > 300;
+    if (service === 'half' && this.isFaulty()) return this.serviceReads.length % 2 === 0;
     return service !== 'always_down' && !(service === 'down' && this.isFaulty());
   }
 
@@ -145,11 +154,18 @@ export class World {
     const now = Date.now();
     const faultAt = this.faultAt();
     const age = faultAt === undefined ? -1 : now - faultAt;
-    const turned = { turns: age >= 0, late: age > LATE_MS, flaps: age >= 0 && age % 1000 < 500, always_down: true };
+    const turned = {
+      turns: age >= 0,
+      lags: age >= 0,
+      forgets: age >= 0 && (this.turnedAt ??= now) > now - 500,
+      late: age > LATE_MS,
+      flaps: age >= 0 && age % 1000 < 500,
+      always_down: true,
+    };
     const node = {
       status: turned[probe as 'turns'] ? 'down' : 'up',
       latency_ms: 4,
-      checked_at: Math.floor(probe === 'freezes' && faultAt ? faultAt - 1500 : now),
+      checked_at: Math.floor(probe === 'freezes' && faultAt ? faultAt - 1500 : now) - (probe === 'lags' ? LAG_MS : 0),
     };
     const isListed = alert === 'always' || (alert !== 'never' && age >= (alert === 'late' ? LATE_MS : 0));
     const alerts = [...(isListed ? this.ids : [])].map((id) => ({
