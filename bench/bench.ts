@@ -1,3 +1,5 @@
+// This module is the installation that the benchmark measures.
+
 import { rmSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Installation } from '../test/support/installation.js';
@@ -12,8 +14,8 @@ export interface Bench {
   enroll(this: void, overrides?: Record<string, unknown>): void;
   /** Starts a run, and gives its id once its fault has been live for a moment. */
   liveFault(this: void, overrides?: Record<string, unknown>): Promise<string>;
-  /** The time from `strike` to the first line of the restore action. Waits for the run to end. */
-  timeToRestore(this: void, runId: string, strike: () => unknown): Promise<number>;
+  /** The time from `strike` to the first line of the restore action. Calls `mend`, and waits for the run to end. */
+  timeToRestore(this: void, runId: string, strike: () => unknown, mend?: () => unknown): Promise<number>;
 }
 
 export async function withBench<T>(measure: (bench: Bench) => Promise<T>): Promise<T> {
@@ -38,12 +40,13 @@ export async function withBench<T>(measure: (bench: Bench) => Promise<T>): Promi
         await sleep(700 + Math.random() * 100);
         return runId;
       },
-      async timeToRestore(runId, strike) {
+      async timeToRestore(runId, strike, mend) {
         const struckAt = Date.now();
         await strike();
         await until('the restore', () => world.calls().includes('restore'));
         const elapsedMs = statSync(world.path('calls')).mtimeMs - struckAt;
         world.set({ service: 'up' });
+        await mend?.();
         await smith.outcome(runId);
         rmSync(smith.root.killSwitch, { force: true });
         return elapsedMs;

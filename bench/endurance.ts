@@ -1,3 +1,5 @@
+// This module measures what grows over time: a worker's memory, and a long fault's history.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { measureBareWorker } from './bare/baseline.js';
 import type { Bench } from './bench.js';

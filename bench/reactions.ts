@@ -1,19 +1,49 @@
+// This module measures how soon the restore starts, with Smith healthy and with parts of it gone.
+
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stringify } from 'yaml';
 import { measureBareWorker } from './bare/baseline.js';
 import type { Bench } from './bench.js';
 import { medianOf, megabytes, relative, type Row, within } from './figures.js';
 
 const FAILSAFE_SECONDS = 10;
+const REPEATS = 15;
 
 const sendKill = ({ smith }: Bench): Promise<void> => smith.client.workflow.getHandle('smith-control').signal('kill');
 
 export async function reactions(bench: Bench): Promise<Row[]> {
   const { smith, world, liveFault, timeToRestore } = bench;
   await smith.up();
-  const breach = await medianOf(15, async () => timeToRestore(await liveFault(), () => world.set({ service: 'down' })));
-  const kill = await medianOf(15, async () => timeToRestore(await liveFault(), () => sendKill(bench)));
+  const breachWith = (trouble: () => unknown, mend: () => unknown, repeats = REPEATS): Promise<number> =>
+    medianOf(repeats, async () => {
+      const runId = await liveFault();
+      await trouble();
+      return timeToRestore(runId, () => world.set({ service: 'down' }), mend);
+    });
+  const signal = (name: NodeJS.Signals) => (): boolean => smith.worker.child.kill(name);
+  const nothing = (): void => undefined;
+  const large = stringify(
+    { targets: Array.from({ length: 10_000 }, (_, index) => world.target({ id: `proxy-${index}` })) },
+    { aliasDuplicateObjects: false },
+  );
+  let parsing: Promise<unknown> | undefined;
+  const parse = async (): Promise<void> => {
+    smith.write('registry.yaml', `${large}# ${Date.now()}\n`);
+    parsing = (await smith.submit('proxy-1')).result();
+    await sleep(500 + Math.random() * 100);
+  };
+
+  const breach = await breachWith(nothing, nothing);
+  const frozen = await breachWith(signal('SIGSTOP'), signal('SIGCONT'));
+  const killed = await breachWith(signal('SIGKILL'), () => smith.restartWorker());
+  const kill = await medianOf(REPEATS, async () => timeToRestore(await liveFault(), () => sendKill(bench)));
   const { signalMs } = await measureBareWorker(smith);
+  const busy = await breachWith(parse, () => parsing, 7);
   return [
-    within("Service breach to the restore action's start, 0.1 s poll", breach, 150),
+    within("Service breach to the restore action's start, 0.1 s poll", breach, 80),
+    within('The same with the worker frozen', frozen, 100),
+    within('The same with the worker killed', killed, 100),
+    within('The same with the worker parsing 10,000 targets', busy, 100),
     relative("`kill` signal to the restore action's start, against a bare signal to an activity", kill, signalMs, 3),
   ];
 }
