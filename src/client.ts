@@ -13,7 +13,8 @@ import type { Question } from './activities/question.js';
 import type { Root } from './adapters/root/root.js';
 import { hostId } from './adapters/system/processes.js';
 import { EXIT, type ExitCode, SmithError } from './domain/errors.js';
-import { QUESTION, EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.js';
+import type { Day, DayRequest, DayStatus } from './domain/game-day/day.js';
+import { QUESTION, EXPERIMENT, GAME_DAY, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.js';
 import type { Outcome, RunRequest, RunStatus } from './domain/run.js';
 import { iso } from './domain/text.js';
 import type { Questions, Topic } from './run/questions.js';
@@ -36,6 +37,7 @@ export interface Connected {
 }
 
 export type RunHandle = WorkflowHandle<() => Promise<Outcome>>;
+export type DayHandle = WorkflowHandle<() => Promise<Day>>;
 
 /** Temporal's default is the host's name, which must stay out of its history. */
 export const identity = (): string => `smith-${hostId()}-${process.pid}`;
@@ -85,10 +87,21 @@ export async function requireWorker({ client, queue }: Connected): Promise<void>
   }
 }
 
-export async function startRun({ client, queue }: Connected, request: RunRequest): Promise<RunHandle> {
+/** `name` is a target's id, or the word for a game day. */
+export function newRunId(name: string): string {
   const stamp = iso(Date.now()).replace(/[-:]|\.\d+/g, '');
+  return `${name.replace(/[^a-z0-9-]/g, '_').slice(0, 49)}-${stamp}-${randomBytes(3).toString('hex')}`;
+}
+
+type Queue = Pick<Connected, 'client' | 'queue'>;
+
+export function startRun(
+  { client, queue }: Queue,
+  request: RunRequest,
+  id = newRunId(request.target),
+): Promise<RunHandle> {
   return client.workflow.start(EXPERIMENT.type, {
-    workflowId: `${request.target.replace(/[^a-z0-9-]/g, '_').slice(0, 49)}-${stamp}-${randomBytes(3).toString('hex')}`,
+    workflowId: id,
     taskQueue: queue,
     args: [request],
     staticSummary: 'A Smith experiment. Its card and phase are under Current Details.',
@@ -96,19 +109,29 @@ export async function startRun({ client, queue }: Connected, request: RunRequest
   });
 }
 
-export async function requireRun({ client }: Connected, runId: string): Promise<RunHandle> {
-  const handle = client.workflow.getHandle(runId);
-  const described = await handle
-    .describe()
-    .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? undefined : Promise.reject(explain(error))));
-  if (described?.type === EXPERIMENT.type) return handle;
-  throw new SmithError(`There is no run ${runId}. "smith status" shows the run in flight.`, EXIT.usage);
+export function startDay({ client, queue }: Queue, id: string, request: DayRequest): Promise<DayHandle> {
+  return client.workflow.start(GAME_DAY.type, {
+    workflowId: id,
+    taskQueue: queue,
+    args: [request],
+    staticSummary: 'A Smith game day. Its targets and their results are under Current Details.',
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT,
+  });
 }
 
-export const queryRun = ({ client }: Connected, runId: string): Promise<RunStatus> =>
-  client.withDeadline(Date.now() + WORKER_MS, () =>
-    client.workflow.getHandle(runId).query<RunStatus>(EXPERIMENT.status),
-  );
+/** Whether an id is a run's or a game day's. It throws if it is neither. */
+export async function kindOf({ client }: Connected, id: string): Promise<'run' | 'game_day'> {
+  const described = await client.workflow
+    .getHandle(id)
+    .describe()
+    .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? undefined : Promise.reject(explain(error))));
+  if (described?.type === EXPERIMENT.type) return 'run';
+  if (described?.type === GAME_DAY.type) return 'game_day';
+  throw new SmithError(`There is no run ${id}. "smith status" shows the run in flight.`, EXIT.usage);
+}
+
+export const queryStatus = <Status extends RunStatus | DayStatus>({ client }: Connected, id: string): Promise<Status> =>
+  client.withDeadline(Date.now() + WORKER_MS, () => client.workflow.getHandle(id).query<Status>(EXPERIMENT.status));
 
 /** Asks a worker what the root's files say. */
 export async function askWorker<T extends Topic>(

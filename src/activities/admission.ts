@@ -1,24 +1,25 @@
 // This module gives Temporal the steps before the baseline and around the approval: gates, announcement and decision.
 
-import { loadSettings } from '../adapters/config/settings.js';
 import { appendAudit, readAudit } from '../adapters/evidence/audit-log.js';
 import { outcomeOfRun } from '../adapters/run/current.js';
+import { signaturesOf } from '../adapters/signing/two-signers.js';
 import { postToSlack, slackIsSetUp } from '../adapters/slack/post.js';
 import { hostId } from '../adapters/system/processes.js';
-import { safeMessage } from '../domain/errors.js';
+import type { Decision } from '../domain/answers.js';
+import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
 import { announcement } from '../domain/messages.js';
-import type { Outcome, Preflight, RunRequest, TurnedAway } from '../domain/run.js';
-import { cardOf, type Target } from '../domain/target.js';
+import type { Outcome, RunRequest, TurnedAway } from '../domain/run.js';
+import { cardOf } from '../domain/target.js';
 import { conclude } from '../run/conclude.js';
-import { findObstacle, type Obstacle } from '../run/obstacle.js';
-import { beginRun } from '../run/open.js';
 import { checkGates, refusedAt } from '../run/preflight.js';
 import { auditRefusal } from '../run/refusal.js';
-import { firstExecutionOf, takeSlot } from '../temporal/control-client.js';
+import { firstExecutionOf } from '../temporal/control-client.js';
+import { begin, type Begun } from './begin.js';
 import { currentExecution, type WorkerContext } from './context.js';
+import { claimTurn } from './turn.js';
 
 export type Admission =
-  | { kind: 'checked'; preflight: Preflight; host: string | null; link: string | null }
+  | ({ kind: 'checked'; host: string | null; link: string | null } & Begun)
   | { kind: 'wait' }
   /** The workflow was reset to before its gates. */
   | { kind: 'over'; outcome: Outcome };
@@ -32,27 +33,18 @@ export interface AdmissionActivities {
   ): Promise<Admission>;
   announce(this: void, runId: string): Promise<'slack' | 'printed_only' | TurnedAway>;
   awaitApproval(this: void, runId: string): Promise<void>;
-  auditDecision(
-    this: void,
-    runId: string,
-    decision: { event: 'approval' | 'decline'; by: string; reason: string | null },
-  ): Promise<void>;
+  auditDecision(this: void, runId: string, decision: Decision): Promise<void>;
   recheckGates(this: void, runId: string): Promise<{ refusal: TurnedAway | null; host: string | null }>;
 }
 
 const TOO_LATE = 'No worker took this run up in time, and a run is never made up late. Start it again.';
 
+const NOW_SIGNED = 'The target has been given signed_approval since this run was requested. Start it again.';
+
 const ID_TAKEN = 'An earlier run had this id. Start the workflow with an id of its own.';
 
 export function admissionActivities(context: WorkerContext): AdmissionActivities {
-  const { root, client, queue } = context;
-
-  async function claimTurn(runId: string): Promise<Obstacle | null> {
-    const obstacle = findObstacle(root, runId);
-    if (obstacle) return obstacle;
-    const holder = await takeSlot(client, queue, runId, (other) => outcomeOfRun(root, other) !== undefined);
-    return holder === runId ? null : { run_id: holder, why: 'in_flight' };
-  }
+  const { root, client } = context;
 
   /** Whether the id is new to the root, this execution's own, its own from before a reset, or another run's. */
   async function ownerOfId(runId: string): Promise<'nobody' | 'self' | 'reset' | 'other'> {
@@ -67,17 +59,6 @@ export function admissionActivities(context: WorkerContext): AdmissionActivities
     return first !== currentExecution() && (pinnedBy ?? first) === first ? 'reset' : 'other';
   }
 
-  async function begin(runId: string, { requested_by }: RunRequest, target: Target): Promise<void> {
-    beginRun(root, runId, {
-      target,
-      slack: loadSettings(root).settings.slack,
-      requested_by,
-      execution: currentExecution(),
-    });
-    await context.driven(runId);
-    context.publish(runId, target, { type: 'run_started' });
-  }
-
   return {
     async admit(runId, request, { isLate, mayWait }) {
       const owner = await ownerOfId(runId);
@@ -88,20 +69,24 @@ export function admissionActivities(context: WorkerContext): AdmissionActivities
         };
 
       const pinned = owner === 'self' ? context.open(runId)?.target : undefined;
-      const { preflight, target } =
+      const checked =
         owner === 'other'
           ? refusedAt(request.target, 'run_id', ID_TAKEN)
           : isLate
             ? refusedAt(request.target, 'expired', TOO_LATE)
-            : await checkGates(root, request.target, { live: true, pinned, findObstacle: () => claimTurn(runId) });
-      if (preflight.refusal?.gate === 'concurrency' && mayWait) return { kind: 'wait' };
-      if (target) await begin(runId, request, target);
+            : await checkGates(root, request.target, {
+                live: true,
+                pinned,
+                findObstacle: () => claimTurn(context, runId),
+              });
+      if (checked.preflight.refusal?.gate === 'concurrency' && mayWait) return { kind: 'wait' };
+      const { preflight, mandate } = await begin(context, runId, request, checked);
       if (preflight.refusal) {
         await auditRefusal(root, preflight.refusal, owner === 'other' ? null : runId, request.requested_by);
         if (preflight.card)
           context.publish(runId, preflight.card, { type: 'run_refused', gate: preflight.refusal.gate });
       }
-      return { kind: 'checked', preflight, host: hostId(), link: context.linkTo(runId, currentExecution()) };
+      return { kind: 'checked', preflight, mandate, host: hostId(), link: context.linkTo(runId, currentExecution()) };
     },
 
     async announce(runId) {
@@ -127,19 +112,24 @@ export function admissionActivities(context: WorkerContext): AdmissionActivities
 
     async auditDecision(runId, decision) {
       const run = await context.driven(runId);
+      const signatures = signaturesOf(root, runId, currentExecution());
+      if (decision.event === 'approval' && run.target.signed_approval && signatures?.approval?.by !== decision.by)
+        throw new SmithError('No worker has checked a signature for this approval.', EXIT.usage);
       await appendAudit(root, { ...decision, target: run.target.id, run_id: runId }, { key: `decision:${runId}` });
-      if (decision.event === 'approval') await run.note({ type: 'approved', by: decision.by });
+      if (decision.event === 'approval') await run.note({ type: 'approved', by: decision.by, signatures });
     },
 
     async recheckGates(runId) {
       const run = await context.driven(runId);
       const { target } = run;
       await run.note({ type: 'phase', phase: 'preflight' });
-      const options = { live: true, pinned: target, findObstacle: () => claimTurn(runId) };
+      const options = { live: true, pinned: target, findObstacle: () => claimTurn(context, runId) };
       const checked = await checkGates(root, target.id, options).catch((error: unknown) =>
         refusedAt(target.id, 'enrolled', safeMessage(error)),
       );
-      return { refusal: checked.preflight.refusal, host: hostId() };
+      const isNowSigned = checked.target?.signed_approval === true && !target.signed_approval;
+      const { preflight } = isNowSigned ? refusedAt(target.id, 'approval', NOW_SIGNED) : checked;
+      return { refusal: preflight.refusal, host: hostId() };
     },
   };
 }

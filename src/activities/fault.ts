@@ -43,6 +43,9 @@ export function faultActivities(context: WorkerContext): FaultActivities {
       const run = await context.driven(runId);
       if (context.isLeaving)
         await run.stop({ reason: 'interrupted', detail: 'The worker was shutting down.' }, 'workflow');
+      // The workflow waits for the approval. This holds even where another program has taken the workflow's tasks.
+      if (run.target.signed_approval && !run.state.approved)
+        await run.stop({ reason: 'interrupted', detail: 'The run has no signed approval.' }, 'workflow');
       context.holding = run;
       const injected = await inject(run);
       if ('faultAt' in injected) context.publish(runId, run.target, { type: 'fault_live' });

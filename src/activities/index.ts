@@ -5,12 +5,24 @@ import { ApplicationFailure } from '@temporalio/client';
 import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
 import { activities010, type Activities010 } from '../release-0.1/activities.js';
 import { type AdmissionActivities, admissionActivities } from './admission.js';
+import { type AnswerActivities, answerActivities } from './approval/answers.js';
 import { type ClosingActivities, closingActivities } from './closing.js';
 import type { WorkerContext } from './context.js';
 import { type FaultActivities, faultActivities } from './fault.js';
+import { type DayClosingActivities, dayClosingActivities } from './game-day/closing.js';
+import { type OpeningActivities, openingActivities } from './game-day/opening.js';
+import { type TurnActivities, turnActivities } from './game-day/turns.js';
 import { type QuestionActivities, questionActivities } from './question.js';
 
-export type Activities = AdmissionActivities & FaultActivities & ClosingActivities & QuestionActivities & Activities010;
+export type Activities = AdmissionActivities &
+  FaultActivities &
+  ClosingActivities &
+  QuestionActivities &
+  AnswerActivities &
+  OpeningActivities &
+  TurnActivities &
+  DayClosingActivities &
+  Activities010;
 export type Activity = (...args: never[]) => Promise<unknown>;
 
 const HEARTBEAT_MS = 500;
@@ -20,6 +32,10 @@ export const createActivities = (context: WorkerContext): Record<string, Activit
   ...faultActivities(context),
   ...closingActivities(context),
   ...questionActivities(context),
+  ...answerActivities(context),
+  ...openingActivities(context),
+  ...turnActivities(context),
+  ...dayClosingActivities(context),
   ...activities010,
 });
 

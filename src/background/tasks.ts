@@ -2,6 +2,7 @@
 
 import type { WorkerContext } from '../activities/context.js';
 import { auditKillSwitch } from '../adapters/evidence/kill-switch-trail.js';
+import { dayCloser } from '../activities/game-day/closing.js';
 import { killSwitchStamp } from '../adapters/root/kill-switch.js';
 import { tidyRuns } from '../adapters/run/current.js';
 import { openRuns, pruneRuns } from '../adapters/run/store.js';
@@ -66,6 +67,7 @@ export function startBackgroundTasks(context: WorkerContext): () => void {
   const timers = [
     every(200, 'relay the kill switch', killSwitchRelay(context)),
     every(500, 'recover a stranded run', async () => void (await rescueStranded(root, (line) => log('warn', line)))),
+    every(500, 'close a game day', dayCloser(context)),
     // Rarely, since Temporal Cloud bills each call.
     every(60_000, 'reach Temporal', () => ensureControl(client, queue).then(() => adoptWaitingRuns(context))),
     every(DAY_MS, 'remove old private files', () => pruneRuns(root)),

@@ -6,15 +6,15 @@ import { findRoot, type Root } from '../adapters/root/root.js';
 import { currentRun } from '../adapters/run/current.js';
 import { stateOfRun } from '../adapters/run/store.js';
 import { waitFor } from '../adapters/system/wait.js';
-import { type Connected, explain, queryRun, type RunHandle } from '../client.js';
-import { approvalObjection } from '../domain/answers.js';
+import { type Connected, explain, queryStatus, type RunHandle } from '../client.js';
+import { termsOf } from '../domain/approval/terms.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 import type { Outcome, Phase, RunStatus } from '../domain/run.js';
 import { rescueStranded } from '../run/rescue.js';
+import { approvalPrompt, type Waiting } from './approval-prompt.js';
 import { ask } from './ask.js';
-import { type GlobalOptions, osUser } from './context.js';
+import type { GlobalOptions } from './context.js';
 import type { LiveView } from './live-view.js';
-import { askForApproval, canPrompt } from './prompts.js';
 import { warning } from './render/screen.js';
 
 /** Each poll is a query that a worker must answer, so they come quickly only for a terminal, and until the gates decide. */
@@ -22,7 +22,7 @@ const POLL_MS = { quick: 150, slow: 500 };
 /** How long a run may be out of reach, with no sign of it in flight, before it counts as lost. */
 const LOST_MS = 10_000;
 /** While a run waits for approval, its journal is watched instead, since Temporal Cloud bills each query. */
-const WAITING_POLL_MS = 60_000;
+export const WAITING_POLL_MS = 60_000;
 const WITH_FAILSAFE: Phase[] = ['injecting', 'observing', 'restoring', 'recording'];
 
 const LOST = new SmithError(
@@ -49,31 +49,20 @@ const wasRescued = (root: Root, runId: string): boolean => {
   return state?.closed !== undefined && state.closed.writer !== state.lease?.writer;
 };
 
-/** Asks once while the run waits, and withdraws the question when somebody else has answered. */
-function approvalPrompt({ handle, view, onInterrupt }: Following): (status: RunStatus | undefined) => void {
-  let question: AbortController | undefined;
-  return (status) => {
-    if (status?.phase !== 'awaiting_approval') return question?.abort();
-    if (question || !canPrompt() || approvalObjection(osUser(), status.preflight?.card?.approvers, status.requested_by))
-      return;
-    const { signal } = (question = new AbortController());
-    view
-      .aside(() => askForApproval(status.target, signal))
-      .then(async (choice) => {
-        if (choice === 'interrupt') onInterrupt();
-        else if (choice !== 'wait') await handle.signal(choice, { by: osUser() });
-      })
-      .catch((error: unknown) => view.say(warning(explain(error).message)));
+const waitingOf = ({ phase, target, preflight, requested_by }: RunStatus): Waiting | false =>
+  phase === 'awaiting_approval' && {
+    question: `Inject the fault into ${target}?`,
+    terms: termsOf(preflight?.card ? [preflight.card] : []),
+    requester: requested_by,
   };
-}
 
 /**
  * Follows a run to its outcome. If the workflow is terminated, or Temporal or the workers are lost, the guard or the
  * failsafe ends the run, and its outcome is read from the root.
  */
 export async function follow(following: Following): Promise<Outcome | undefined> {
-  const { options, connected, handle, view, onStatus } = following;
-  const prompt = approvalPrompt(following);
+  const { options, connected, handle, view, onStatus, onInterrupt } = following;
+  const prompt = approvalPrompt(handle, view, onInterrupt);
   const end: { outcome?: Outcome; error?: unknown } = {};
   const ended = handle.result().then(
     (outcome) => void (end.outcome = outcome),
@@ -89,9 +78,11 @@ export async function follow(following: Following): Promise<Outcome | undefined>
       const { outcome, error } = end;
       if (error instanceof WorkflowFailedError && error.cause instanceof ActivityFailure) throw explain(error);
       const isOver = error !== undefined || (!outcome && root !== undefined && wasRescued(root, handle.workflowId));
-      const status = isOver ? undefined : await queryRun(connected, handle.workflowId).catch(() => undefined);
+      const status = isOver
+        ? undefined
+        : await queryStatus<RunStatus>(connected, handle.workflowId).catch(() => undefined);
       if (status && onStatus(status)) return undefined;
-      if (status) prompt(status);
+      if (status) prompt(waitingOf(status));
       if (outcome) return outcome;
       if (!status) {
         const found = await ask(options, 'whereabouts', handle.workflowId).catch(() => undefined);
@@ -108,6 +99,6 @@ export async function follow(following: Following): Promise<Outcome | undefined>
       seenAt = performance.now();
     }
   } finally {
-    prompt(undefined);
+    prompt(false);
   }
 }

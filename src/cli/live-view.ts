@@ -1,3 +1,4 @@
+// This module shows a run's progress while a command is attached to it.
 import type { RunStatus } from '../domain/run.js';
 import { clockLines } from './render/clocks.js';
 import { narration } from './render/narration.js';
@@ -37,6 +38,13 @@ export class LiveView {
     this.erase();
     this.isHidden = true;
     return prompt().finally(() => (this.isHidden = false));
+  }
+
+  /** Makes way for the next run of a game day, whose steps may read the same. */
+  reset(): void {
+    this.erase();
+    this.status = undefined;
+    this.said.clear();
   }
 
   close(): void {

@@ -1,9 +1,17 @@
+// This module puts the two questions of a live run to a terminal: whether to announce it, and whether to approve it.
+import { EXIT, SmithError } from '../domain/errors.js';
 import { printProgress } from './output.js';
 import { quoted } from './render/narration.js';
 
 export const canPrompt = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
 
-export async function confirmDraft(draft: string, channel: string): Promise<boolean> {
+export async function mayPost(draft: string, channel: string): Promise<boolean> {
+  if (!canPrompt()) {
+    throw new SmithError(
+      `This run posts to ${channel} in Slack, and there is no terminal to ask. Add --yes to allow its messages.`,
+      EXIT.usage,
+    );
+  }
   const { confirm } = await import('@clack/prompts');
   printProgress(quoted(draft));
   const message = `Post this, and later the result, to ${channel}, and start the run?`;
@@ -12,12 +20,12 @@ export async function confirmDraft(draft: string, channel: string): Promise<bool
 
 /** `interrupt` is Ctrl-C, which a prompt takes for itself. `signal` withdraws the question. */
 export async function askForApproval(
-  target: string,
+  question: string,
   signal: AbortSignal,
 ): Promise<'approve' | 'decline' | 'wait' | 'interrupt'> {
   const { isCancel, select } = await import('@clack/prompts');
   const choice = await select({
-    message: `Inject the fault into ${target}?`,
+    message: question,
     options: [
       { value: 'wait' as const, label: 'Leave it to someone else' },
       { value: 'approve' as const, label: 'Approve' },

@@ -1,4 +1,7 @@
+// This module is the engine that `smith run` starts when there is none. It is a process of its own, so that a run and its
+// restore, or a whole game day, go on whatever becomes of the command.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { dayUnderWay } from '../adapters/game-day/day-file.js';
 import { type Root, rootAt } from '../adapters/root/root.js';
 import { currentRun } from '../adapters/run/current.js';
 import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
@@ -6,16 +9,14 @@ import type { EngineNews } from '../engine/transient.js';
 import { isEngineHeld } from '../temporal/engine-file.js';
 import { type Embedded, EngineRunningError, startEmbedded } from './embedded.js';
 
-// The engine that `smith run` starts when there is none. It is a process of its own, so that the run and its restore go
-// on whatever becomes of the command.
-
 const IDLE_POLL_MS = 100;
 
 const tell = (news: EngineNews): Promise<unknown> =>
   new Promise((resolve) => (process.connected ? process.send?.(news, resolve) : resolve(undefined)));
 
 async function untilIdle(root: Root, { worker, setReady }: Embedded): Promise<void> {
-  const isNeeded = (): boolean => isEngineHeld(root) || worker.isBusy() || currentRun(root)?.stranded === false;
+  const isNeeded = (): boolean =>
+    isEngineHeld(root) || worker.isBusy() || currentRun(root)?.stranded === false || dayUnderWay(root) !== undefined;
   for (;;) {
     await sleep(IDLE_POLL_MS);
     if (isNeeded()) continue;

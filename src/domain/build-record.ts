@@ -14,6 +14,8 @@ export type RunFacts = Pick<
   | 'baseline'
   | 'requested_by'
   | 'approved_by'
+  | 'signatures'
+  | 'game_day'
   | 'announced'
   | 'definition_hash'
   | 'scripts_hash'

@@ -42,6 +42,8 @@ export const alertResultSchema = signalSchema.extend({ source: orElse(z.string()
 /** `held` is null when failover was not claimed or could not be judged. */
 const failoverSchema = z.object({ claimed: z.boolean(), held: orElse(z.boolean(), null) });
 
+const signatureSchema = z.object({ by: z.string(), key: z.string(), statement: z.string(), signature: z.string() });
+
 /** The least that a reader accepts. */
 export const baseRecordSchema = z.object({
   run_id: z.string().optional().catch(undefined),
@@ -87,9 +89,12 @@ export const runRecordSchema = z.object({
   service: trafficSchema.nullable().default(null),
   /** Why the verdict is what it is, and what it does not show: one sentence each. */
   reasons: z.array(z.string()),
-  /** Names as they were claimed: a signal proves no identity. */
+  /** Without `signatures`, these are names as they were claimed: a signal proves no identity. */
   requested_by: z.string(),
   approved_by: z.string().nullable(),
+  signatures: z.object({ request: signatureSchema.nullable(), approval: signatureSchema.nullable() }).optional(),
+  /** The id of the game day with which the run was announced and approved. */
+  game_day: z.string().optional(),
   announced: word<'slack' | 'printed_only' | 'not_reached'>(),
   definition_hash: z.string(),
   /** Of the scripts that the actions ran; null where they name none. Absent before version 2. */

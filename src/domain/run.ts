@@ -76,6 +76,8 @@ export interface RunStatus extends Answering {
   /** One for each alert source. */
   alerted_at: (number | null)[];
   ticket_commented: boolean;
+  /** The game day with which this run was announced and approved. */
+  game_day?: string;
 }
 
 export const resultOf = (outcome: Outcome): RunRecord | TurnedAway =>

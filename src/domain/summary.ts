@@ -26,6 +26,9 @@ export function cardFacts(card: TargetCard): Fact[] {
     ['Fault', `${card.inject_action}, undone by ${card.restore_action}`],
     ...(card.fault_expiry ? [['Expires', card.fault_expiry] satisfies Fact] : []),
     ['Blast radius', `${card.blast_radius}${card.blast_radius === 'trivial' ? '' : ', so a person must approve'}`],
+    ...(card.signed_approval
+      ? [['Signatures', 'one person signs the request, and another the approval'] satisfies Fact]
+      : []),
     ['Detection SLA', `${seconds(card.detect_sla_seconds)} (${card.probe_type})`],
     ['Alert SLA', `${seconds(card.alert_sla_seconds)} (${card.alert_sources.join(', ')})`],
     ...(card.resolve_sla_seconds === undefined

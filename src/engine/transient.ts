@@ -1,6 +1,8 @@
+// This module gives a command the root's embedded engine, and starts a transient one if none is running.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { packagePath } from '../adapters/files/package-path.js';
+import { dayUnderWay } from '../adapters/game-day/day-file.js';
 import type { Root } from '../adapters/root/root.js';
 import { currentRun } from '../adapters/run/current.js';
 import { waitFor } from '../adapters/system/wait.js';
@@ -33,7 +35,8 @@ export async function holdEmbedded(root: Root, onProgress: (line: string) => voi
   const letGo = holdEngine(root);
   const release = async (): Promise<void> => {
     letGo();
-    await waitFor(() => !readEngineFile(root)?.transient || isEngineHeld(root) || currentRun(root), STOP_WAIT_MS);
+    const isNeeded = (): unknown => isEngineHeld(root) || (currentRun(root) ?? dayUnderWay(root));
+    await waitFor(() => !readEngineFile(root)?.transient || isNeeded(), STOP_WAIT_MS);
   };
   let child: ChildProcess | undefined;
   let failure: SmithError | undefined;

@@ -3,6 +3,7 @@
 import type { Coverage } from '../domain/alert-path/coverage.js';
 import { pathOf } from '../domain/alert-path/trials.js';
 import { stepWords, waterfallOf } from '../domain/alert-path/waterfall.js';
+import { peopleWords } from '../domain/approval/people.js';
 import { placeOf } from '../domain/audit.js';
 import { minuteOf } from '../domain/day.js';
 import { summaryOf } from '../domain/evidence/standing.js';
@@ -71,13 +72,14 @@ function targetBlocks(target: ReportedTarget): string[] {
       ),
     ),
     table(
-      ['Run', 'Verdict', 'Detection', 'Alert', 'Why', 'Record'],
+      ['Run', 'Verdict', 'Detection', 'Alert', 'Why', 'People', 'Record'],
       runs.map((run) => [
         minuteOf(run.record.timestamp),
         verdictText(run.record),
         signalWords(run.record.detection),
         signalWords(run.record.alert),
         [summaryOf(run.record), ...furtherResults(run.record), doubtWords(run)].filter(Boolean).join(' '),
+        hasTimeline(run.record) ? peopleWords(run.record).join(', ') : '',
         run.path,
       ]),
     ),

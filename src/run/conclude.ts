@@ -21,12 +21,15 @@ const LAST_READ_MS = 10_000;
 
 function recordOf({ id, state, target }: Run, by: Restorer): RunRecord {
   const { pinned } = state;
+  const signatures = state.approved?.signatures ?? pinned.signatures;
   const facts: RunFacts = {
     run_id: id,
     timestamp: iso(pinned.started_at),
     baseline: state.baseline,
     requested_by: pinned.requested_by,
     approved_by: state.approved?.by ?? null,
+    ...(signatures && { signatures }),
+    ...(pinned.game_day !== undefined && { game_day: pinned.game_day }),
     announced: state.announced ?? 'not_reached',
     definition_hash: pinned.definition_hash,
     scripts_hash: state.armed?.scripts?.hash ?? null,
@@ -43,7 +46,9 @@ function recordOf({ id, state, target }: Run, by: Restorer): RunRecord {
 async function close(run: Run, ending: RunRecord | TurnedAway): Promise<void> {
   const stored = await run.outside.store(ending);
   const outcome = outcomeOf({ ending, closed: { stored } });
-  if (outcome && run.state.announced === 'slack' && !run.state.closingPosted) {
+  const { announced, closingPosted, pinned } = run.state;
+  // A game day posts one summary for all its runs.
+  if (outcome && announced === 'slack' && !closingPosted && pinned.game_day === undefined) {
     await run.note({ type: 'closing_posted' });
     if (run.state.closingPosted === run.journal.writer) await run.outside.tellSlack(closingMessage(outcome));
   }

@@ -17,7 +17,7 @@ const runs = new WeakMap<Journal, Run>();
 export function beginRun(
   root: Root,
   runId: string,
-  facts: Pick<Pinned, 'target' | 'slack' | 'requested_by' | 'execution'>,
+  facts: Pick<Pinned, 'target' | 'slack' | 'requested_by' | 'execution' | 'signatures' | 'game_day'>,
 ): void {
   const { target } = facts;
   const at = Date.now();

@@ -4,6 +4,7 @@ import { type CloneStatus, readCloneStatus } from '../adapters/clones/status.js'
 import { describeProblems, loadRegistry } from '../adapters/config/registry.js';
 import { trustedRecords } from '../adapters/evidence/trust.js';
 import type { UnrecoveredRecord } from '../adapters/evidence/unrecovered.js';
+import { type DayFile, dayUnderWay } from '../adapters/game-day/day-file.js';
 import { readKillSwitch } from '../adapters/root/kill-switch.js';
 import type { Root } from '../adapters/root/root.js';
 import { type CurrentRun, currentRun } from '../adapters/run/current.js';
@@ -29,6 +30,8 @@ export interface Listing<Target = TargetCard> {
 export interface Status extends CloneStatus, Listing<Pick<TargetCard, 'id' | 'env' | 'enabled' | 'owner_signoff'>> {
   kill_switch: { engaged: boolean; reason: string | null };
   in_flight: CurrentRun | null;
+  /** `done` counts the targets that have had their turn. */
+  game_day: { id: string; phase: DayFile['phase']; done: number; targets: string[] } | null;
   unrecovered: UnrecoveredRecord[];
   /** Why this user sees only part of the picture. */
   unreadable: string | null;
@@ -54,6 +57,13 @@ export function listTargets(root: Root): Listing {
   return withLastRuns(root, registry.targets.map(cardOf), describeProblems(registry));
 }
 
+function openDay(root: Root): Status['game_day'] {
+  const day = dayUnderWay(root);
+  if (!day) return null;
+  const { id, phase, turns } = day;
+  return { id, phase, done: turns.filter(({ result }) => result).length, targets: turns.map(({ target }) => target) };
+}
+
 export function readStatus(root: Root): Status {
   const registry = loadRegistry(root);
   const targets = registry.targets.map(({ id, env, enabled, owner_signoff }) => ({ id, env, enabled, owner_signoff }));
@@ -61,6 +71,7 @@ export function readStatus(root: Root): Status {
   return {
     kill_switch: { engaged, reason },
     in_flight: currentRun(root),
+    game_day: openDay(root),
     ...withLastRuns(root, targets, describeProblems(registry)),
     unrecovered: listUnrecovered(root),
     unreadable: privateFilesProblem(root) ?? null,

@@ -1,12 +1,14 @@
-import { CancellationScope, condition, sleep, workflowInfo } from '@temporalio/workflow';
+// This module takes a run through its gates and its approval.
+
+import { CancellationScope, sleep, workflowInfo } from '@temporalio/workflow';
+import type { ApprovalTerms } from '../domain/approval/terms.js';
 import type { Outcome, TurnedAway } from '../domain/run.js';
 import type { TargetCard } from '../domain/target.js';
-import { seconds } from '../domain/text.js';
 import { activities } from './policies.js';
-import type { Decision, RunState } from './run-state.js';
+import type { RunState } from './run-state.js';
 
 /** A run that no worker took up in this time is refused: nothing is ever made up late. */
-const START_WITHIN_MS = 60_000;
+export const START_WITHIN_MS = 60_000;
 /** How long a scheduled run waits for the slot. With the longest pause, that is about 5,000 history events. */
 const TURN_WITHIN_MS = 4 * 3_600_000;
 const LONGEST_PAUSE_MS = 30_000;
@@ -27,8 +29,8 @@ export async function passGates(run: RunState): Promise<TargetCard | Outcome> {
     );
     if (admission.kind === 'over') return admission.outcome;
     if (admission.kind === 'checked') {
-      const { preflight, host, link } = admission;
-      Object.assign(run.status, { preflight, link });
+      const { preflight, host, link, mandate } = admission;
+      Object.assign(run.status, { preflight, link }, mandate);
       run.host = host;
       return preflight.refusal ?? preflight.card;
     }
@@ -39,35 +41,16 @@ export async function passGates(run: RunState): Promise<TargetCard | Outcome> {
 }
 
 /** Null after a yes, if the gates still pass on today's files. */
-export async function seekApproval(run: RunState, card: TargetCard): Promise<TurnedAway | null> {
+export async function seekApproval(run: RunState, terms: ApprovalTerms): Promise<TurnedAway | null> {
   const { awaitApproval, auditDecision, recheckGates } = activities('step');
-  const timeoutMs = card.approval_timeout_seconds * 1000;
-  const deadline = Date.now() + timeoutMs;
   run.enter('awaiting_approval');
-  await Promise.all([
-    awaitApproval(run.id),
-    condition(() => run.decision !== undefined, timeoutMs, {
-      summary: 'Waiting for approval: see the User Metadata tab',
-    }),
-  ]);
-
-  const silence: Decision = {
-    event: 'decline',
-    by: 'smith',
-    reason: `No answer came within ${seconds(card.approval_timeout_seconds)}.`,
-  };
-  const decision = run.decision && Date.now() <= deadline ? run.decision : silence;
-  const by = decision.by ?? 'unnamed';
-  run.decision = decision;
+  const { decision, why } = await run.answers.wait(terms, awaitApproval(run.id));
   run.goAheadAt = Date.now();
-  await auditDecision(run.id, { ...decision, by });
-  if (decision.event === 'decline') {
-    const reason =
-      decision === silence ? `${silence.reason}` : `Declined by ${by}${decision.reason ? `: ${decision.reason}` : '.'}`;
-    return { outcome: 'declined', target: card.id, gate: 'approval', reason };
-  }
+  await auditDecision(run.id, decision);
+  if (decision.event === 'decline')
+    return { outcome: 'declined', target: run.request.target, gate: 'approval', reason: why };
 
-  run.status.approved_by = by;
+  run.status.approved_by = decision.by;
   run.enter('preflight');
   const { refusal, host } = await recheckGates(run.id);
   run.host = host;

@@ -7,6 +7,7 @@ import {
   isCancellation,
   workflowInfo,
 } from '@temporalio/workflow';
+import { termsOf } from '../domain/approval/terms.js';
 import { controlId, guardId } from '../domain/ids.js';
 import { CONTROL } from '../domain/protocol.js';
 import { type Outcome, parseRunRequest, type TurnedAway } from '../domain/run.js';
@@ -51,8 +52,10 @@ async function runSteps(run: RunState, card: TargetCard): Promise<Ending> {
 
   const objection = (await takeBaseline(run)) ?? (await announce(run));
   if (objection) return objection;
-  if (card.blast_radius !== 'trivial') {
-    const change = (await seekApproval(run, card)) ?? (await takeBaseline(run));
+  const terms = termsOf([card]);
+  // A run of a game day comes approved.
+  if (terms && run.status.approved_by === null) {
+    const change = (await seekApproval(run, terms)) ?? (await takeBaseline(run));
     if (change) return change;
   }
   // Nobody expects a fault from a run that sat for long with no worker.
@@ -125,6 +128,7 @@ function close(run: RunState, outcome: Outcome): Promise<Outcome> {
       run.status.ticket_commented = await activities('step')
         .commentOnTicket(ticket, outcome)
         .catch(() => false);
+    await run.answers.settled();
     run.enter('done', outcome);
     return outcome;
   });

@@ -16,7 +16,7 @@ beforeEach(() => {
 async function waitingRun(overrides = {}) {
   arrange({}, { blast_radius: 'medium', ...overrides });
   const runId = await smith.start('staging-proxy');
-  await until('the run to wait', () => smith.folder(runId).read('progress')?.phase === 'awaiting_approval');
+  await until('the run to wait', () => smith.journalPhase(runId) === 'awaiting_approval');
   const handle = smith.client.workflow.getHandle(runId);
   return { runId, handle, result: async () => resultOf(await handle.result()) };
 }
@@ -94,6 +94,7 @@ describe('approval', () => {
     await smith.cli('decline', runId, '--by', 'reviewer', '--reason', 'not today');
     expect(await handle.result()).toMatchObject({ outcome: 'declined', reason: 'Declined by reviewer: not today' });
     expect((await smith.cli('watch', runId)).code).toBe(5);
+    expect(smith.audit().filter((line) => line.event === 'approval_refused' && line.run_id === runId)).toHaveLength(6);
     expect(smith.audit()).toContainEqual(expect.objectContaining({ event: 'decline', run_id: runId }));
     expect([smith.records().filter((record) => record.run_id === runId), world.calls()]).toEqual([[], []]);
   });
@@ -112,6 +113,8 @@ describe('approval', () => {
       stderr: expect.stringContaining('reviewer'),
     });
     expect(await smith.cli('approve')).toMatchObject({ code: 5, stderr: expect.stringContaining('requested') });
+    const refused = smith.audit().filter(({ event }) => event === 'approval_refused');
+    expect(refused.slice(-3).map(({ by }) => by)).toEqual(['unnamed', 'stranger', requester]);
     await handle.signal('approve', 'Reviewer');
     expect(await result()).toMatchObject({ verdict: 'PASS', approved_by: 'Reviewer' });
   });
@@ -171,6 +174,6 @@ describe('a restore', () => {
       { probe: 'blind', restore: 'fails' },
       { detect_sla_seconds: 0.3, late_grace_seconds: 0, restore_timeout_seconds: 0.5 },
     );
-    expect([code, json.timeline.restore.detail]).toEqual([6, expect.stringContaining('nothing could witness')]);
+    expect([code, json.timeline.restore.detail]).toEqual([6, expect.stringContaining('only a fault_check')]);
   });
 });

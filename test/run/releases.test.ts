@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { historyFromJSON } from '@temporalio/common/proto-utils';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
@@ -41,7 +41,7 @@ test('a history whose steps differ does not replay', async () => {
   await expect(Worker.runReplayHistory(options, history, workflowId)).rejects.toThrow(/determinism/i);
 });
 
-test.each(readdirSync(RELEASES))(
+test.each(readdirSync(RELEASES).filter((release) => existsSync(join(RELEASES, release, 'root'))))(
   'the records, findings and audit log of %s still verify, and all reach the report',
   async (release) => {
     const smith = await Installation.create({ root: join(RELEASES, release, 'root') });

@@ -43,6 +43,8 @@ const DESCRIPTIONS: Record<keyof Entry, string> = {
   business_hours: 'Default: Monday to Friday, 09:00 to 17:00.',
   approval_timeout_seconds: 'No answer in this time is a decline. Default: 3600.',
   approvers: 'Who may approve a run, other than its requester. Default: anyone.',
+  signed_approval: 'Whether two people sign each run, with keys that allowed_signers lists. Default: false.',
+  tags: 'Names for groups of targets, which "smith run --tag" runs as a game day.',
   staging_pass_max_age_days: "When set, the twin's latest result must be a PASS this fresh.",
   project: 'The scope that clones watch it under. Default: system.',
   network_path: 'Whether a broken failover is also routed to switch. Default: true for a mesh.',

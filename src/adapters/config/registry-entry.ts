@@ -10,7 +10,14 @@ import type { YamlFile } from './yaml-file.js';
 type Mapping = Record<string, unknown>;
 
 /** Left blank, these would drop a safeguard in silence. An explicit `null` does drop them. */
-const SAFEGUARDS = ['must_deny', 'fault_check', 'approvers', 'staging_pass_max_age_days', 'resolve_sla_seconds'];
+const SAFEGUARDS = [
+  'must_deny',
+  'fault_check',
+  'approvers',
+  'signed_approval',
+  'staging_pass_max_age_days',
+  'resolve_sla_seconds',
+];
 
 /** What could be learnt of one entry. Its id and env are known even when it is broken, for the sake of the others. */
 export interface EntryReading {

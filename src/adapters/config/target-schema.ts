@@ -38,6 +38,9 @@ const action = z.strictObject({
   env: z.preprocess((names) => [names ?? []].flat(), z.array(envName())).optional(),
 });
 
+const tag = matching(/^[^\s,]{1,50}$/, 'a tag of up to 50 characters, with no space or comma; write several as [a, b]');
+const tags = z.preprocess((typed) => [typed].flat(), z.array(tag.transform((text) => text.toLowerCase())));
+
 const cron = field(
   'a cron expression that comes due: five fields, such as "0 10 * * tue", without L, W, # or H',
   (value) => {
@@ -89,6 +92,8 @@ export const entrySchema = z.strictObject({
   business_hours: z.strictObject({ days: weekdays().optional(), start: time, end: time }).optional(),
   approval_timeout_seconds: duration({ max: YEAR_SECONDS }).optional(),
   approvers: oneOrMore(name).optional(),
+  signed_approval: yesOrNo.optional(),
+  tags: tags.optional(),
   staging_pass_max_age_days: dayCount,
   project: name.optional(),
   network_path: yesOrNo.optional(),

@@ -31,6 +31,12 @@ export function dayUnderWay(root: Root): DayFile | undefined {
   return day && day.phase !== 'done' && Date.now() <= day.until ? day : undefined;
 }
 
+/** The day that is under way or has ended. One that no worker came back to is of no use to a command. */
+export function latestDay(root: Root): DayFile | null {
+  const day = readDay(root);
+  return day?.phase === 'done' ? day : (dayUnderWay(root) ?? null);
+}
+
 /** A command tells the root as well as Temporal, which a fault may have cut off. */
 export function noteCancelled(root: Root, id: string): void {
   if (readDay(root)?.id === id) replaceFile(join(root.local, CANCELLED), JSON.stringify(id));

@@ -11,7 +11,7 @@ import { loadRegistry, type Registry } from '../config/registry.js';
 import { loadSettings } from '../config/settings.js';
 import { trustedRecords } from '../evidence/trust.js';
 import { fromRoot, type Root } from '../root/root.js';
-import { listedKeys, readAllowedSigners } from '../signing/allowed-signers.js';
+import { fingerprintsOf } from '../signing/allowed-signers.js';
 import { slackIsSetUp } from '../slack/post.js';
 
 export interface Selected {
@@ -102,6 +102,6 @@ export function select(root: Root, selection: Selection): Selected {
     prod_left_out: fit.filter((target) => !isWanted(target)).map(({ id }) => id),
     unreadable: isByTag ? broken : [],
     channel: slackIsSetUp() ? settings.slack.channel : null,
-    keys: isSigned ? listedKeys(readAllowedSigners(root)).map(({ key }) => key) : [],
+    keys: isSigned ? fingerprintsOf(root) : [],
   };
 }

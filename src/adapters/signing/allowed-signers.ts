@@ -34,13 +34,15 @@ export function fingerprintIn(line: string): string | undefined {
   return key && `SHA256:${createHash('sha256').update(key, 'base64').digest('base64').replace(/=+$/, '')}`;
 }
 
-export function listedKeys(allowedSigners: string): { key: string; names: string[] }[] {
+function listedKeys(allowedSigners: string): { key: string; names: string[] }[] {
   return allowedSigners.split('\n').flatMap((line) => {
     const names = /^\s*(?:"([^"]*)"|([^#\s]\S*))/.exec(line);
     const key = fingerprintIn(line);
     return names && key ? [{ key, names: (names[1] ?? names[2] ?? '').split(',') }] : [];
   });
 }
+
+export const fingerprintsOf = (root: Root): string[] => listedKeys(readAllowedSigners(root)).map(({ key }) => key);
 
 const isPattern = (name: string): boolean => /[*?!]/.test(name);
 

@@ -1,35 +1,20 @@
-import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { writeOutFile } from '../../adapters/files/out-file.js';
+// This module is `smith run` for one target. Several go on to a game day.
 import { findRoot, type Root } from '../../adapters/root/root.js';
+import type { SignedRequest } from '../../domain/approval/signatures.js';
 import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
 import { type Outcome, resultOf, type RunRequest } from '../../domain/run.js';
 import { isTicket } from '../../domain/ticket.js';
-import { holdEmbedded } from '../../engine/transient.js';
-import { type Engine, findEngine } from '../../temporal/locate.js';
-import { chooseTarget } from '../ask.js';
-import type { Ended, RunOptions } from '../attach.js';
-import { NO_ROOT, osUser } from '../context.js';
-import { printOutcome } from '../outcome.js';
-import { printProgress, printResult } from '../output.js';
+import type { Engine } from '../../temporal/locate.js';
+import { ask, chooseTarget } from '../ask.js';
+import type { Detached, Ended, RunOptions } from '../attach.js';
+import { osUser } from '../context.js';
+import { theOneNamed } from '../game-day/selection.js';
+import { checkJunitPath, writeJunit } from '../junit-file.js';
+import { printDetached, printOutcome } from '../outcome.js';
+import { printProgress } from '../output.js';
 import { warning } from '../render/screen.js';
-
-/** Found out before the fault, and not after it. */
-function checkJunitPath({ junit, detach }: RunOptions): void {
-  if (junit === undefined) return;
-  if (detach) throw new SmithError('--junit needs the result, so it cannot go with --detach.', EXIT.usage);
-  try {
-    mkdirSync(dirname(junit), { recursive: true });
-    accessSync(dirname(junit), constants.W_OK);
-    if (junit !== '' && !statSync(junit, { throwIfNoEntry: false })?.isDirectory()) return;
-  } catch {
-    // Reported below.
-  }
-  throw new SmithError(
-    `--junit names "${junit}", which cannot be written. Name a file in a folder that you may write to.`,
-    EXIT.usage,
-  );
-}
+import { signRequest } from '../sign-request.js';
+import { withEngine } from '../with-engine.js';
 
 /** With no engine up, a run that its gates refuse is not worth starting one. */
 async function refuseWithoutEngine(root: Root, request: RunRequest): Promise<Ended | undefined> {
@@ -43,38 +28,33 @@ async function refuseWithoutEngine(root: Root, request: RunRequest): Promise<End
   return { outcome: preflight.refusal, preflight };
 }
 
-/** Failures here come after the run, so they are said and never change its exit code. */
-async function passOn(
-  options: RunOptions,
-  root: Root | undefined,
-  outcome: Outcome,
-  ticket: string | undefined,
-): Promise<void> {
-  const complain = (what: string) => (error: unknown) => printProgress(warning(`${what} ${safeMessage(error)}`));
-  const { junit } = options;
-  if (junit) {
-    await import('../../domain/evidence/junit.js')
-      .then(({ junitOf }) => writeOutFile(junit, [junitOf(resultOf(outcome))]))
-      .catch(complain('The JUnit file was not written.'));
-  }
-  if (ticket) {
-    printProgress(`Commenting on ${ticket}…`);
-    await import('../../run/ticket.js')
-      .then(({ reportToTicket }) => reportToTicket(root, ticket, outcome))
-      .catch(complain(`${ticket} has no comment.`));
-  }
+/** Bad configuration is left to the run itself, which checks the kill switch before it. */
+async function signIfNeeded(options: RunOptions, id: string, target: string): Promise<SignedRequest | undefined> {
+  const selected = await ask(options, 'select', { targets: [target] }).catch((error: unknown) => {
+    if (error instanceof SmithError && error.exitCode === EXIT.usage && options.key === undefined) return undefined;
+    throw error;
+  });
+  return selected && signRequest(options.key, id, selected);
 }
 
-export default async function run(options: RunOptions, word: string): Promise<ExitCode> {
+/** A failure here comes after the run, so it is said and never changes its exit code. */
+async function commentOn(ticket: string, root: Root | undefined, outcome: Outcome): Promise<void> {
+  printProgress(`Commenting on ${ticket}…`);
+  await import('../../run/ticket.js')
+    .then(({ reportToTicket }) => reportToTicket(root, ticket, outcome))
+    .catch((error: unknown) => printProgress(warning(`${ticket} has no comment. ${safeMessage(error)}`)));
+}
+
+export default async function run(options: RunOptions, words: string[]): Promise<ExitCode> {
+  const word = theOneNamed(options, words);
   checkJunitPath(options);
+  if (word === undefined) return (await import('../game-day/run.js')).runDay(options, words);
+
   const root = findRoot(options.root);
-  const report = async (ended: Ended, ticket?: string): Promise<ExitCode> => {
-    if ('detached' in ended) {
-      printResult(options, { run_id: ended.detached }, () => ended.detached);
-      printProgress(`The run goes on. Follow it with "smith watch ${ended.detached}".`);
-      return ended.wasInterrupted ? EXIT.aborted : EXIT.ok;
-    }
-    await passOn(options, root, ended.outcome, ended.isCommented ? undefined : ticket);
+  const report = async (ended: Ended | Detached, ticket?: string): Promise<ExitCode> => {
+    if ('detached' in ended) return printDetached(options, ended);
+    await writeJunit(options.junit, [resultOf(ended.outcome)]);
+    if (ticket && !ended.isCommented) await commentOn(ticket, root, ended.outcome);
     return printOutcome(options, ended.outcome, ended.preflight ? [ended.preflight, 'LIVE'] : undefined);
   };
 
@@ -82,15 +62,14 @@ export default async function run(options: RunOptions, word: string): Promise<Ex
   if (typeof target !== 'string') return report({ outcome: target });
   const request: RunRequest = { target, requested_by: osUser(), ...(isTicket(word) && { ticket: word }) };
   const runOn = async (engine: Engine): Promise<ExitCode> => {
-    const [{ connectTo }, { startAndFollow }] = await Promise.all([import('../../client.js'), import('../attach.js')]);
-    return report(await startAndFollow(options, root, await connectTo(engine), request), request.ticket);
+    const [client, { startAndFollow }] = await Promise.all([import('../../client.js'), import('../attach.js')]);
+    const connected = await client.connectTo(engine);
+    const id = client.newRunId(target);
+    const signed = await signIfNeeded(options, id, target);
+    return report(await startAndFollow(options, root, connected, id, { ...request, signed }), request.ticket);
   };
-
-  const engine = await findEngine(root);
-  if (engine && !engine.isTransient) return runOn(engine);
-  if (!root) throw NO_ROOT;
-  const refused = engine ? undefined : await refuseWithoutEngine(root, request);
-  if (refused) return report(refused, request.ticket);
-  const [held] = await Promise.all([holdEmbedded(root, printProgress), import('../attach.js')]);
-  return runOn(held.engine).finally(held.release);
+  return withEngine(root, runOn, async (local) => {
+    const refused = await refuseWithoutEngine(local, request);
+    return refused && report(refused, request.ticket);
+  });
 }

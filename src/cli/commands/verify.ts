@@ -4,6 +4,7 @@
 import { droppedByCommits, uncommittedLoss } from '../../adapters/evidence/dropped.js';
 import { trustedRecords } from '../../adapters/evidence/trust.js';
 import { fromRoot } from '../../adapters/root/root.js';
+import { checkSignedRecords } from '../../adapters/signing/signed-records.js';
 import type { AuditLine } from '../../domain/audit.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import { acceptedAsMissing, ancestry, hashesOf } from '../../domain/evidence/audit-graph.js';
@@ -34,7 +35,7 @@ function checkHead(lines: AuditLine[], wanted: string): { at?: string; covers?: 
   return { at: anchor.at, problem: `Lines that the head ${wanted} vouches for are missing or damaged.` };
 }
 
-export default function verify(options: VerifyOptions): ExitCode {
+export default async function verify(options: VerifyOptions): Promise<ExitCode> {
   const wanted = options.head?.trim().toLowerCase();
   if (wanted !== undefined && !/^[0-9a-f]{12,64}$/.test(wanted)) {
     throw new SmithError('--head takes a hash as Smith printed it, or at least its first 12 hex digits.', EXIT.usage);
@@ -50,6 +51,8 @@ export default function verify(options: VerifyOptions): ExitCode {
   }
   const given = wanted === undefined ? {} : checkHead(audit.lines, wanted);
   if (given.problem) damage.unshift({ path, problem: given.problem });
+  const signatures = await checkSignedRecords(records);
+  damage.push(...signatures.damage);
   const result: Verification = {
     ok: damage.length === 0,
     head: audit.head,
@@ -58,6 +61,7 @@ export default function verify(options: VerifyOptions): ExitCode {
     audit_lines: audit.lines.length,
     records: records.length,
     unchained,
+    signed_records: signatures.signed,
     unrecorded: unrecordedRuns(audit.lines, inFlight),
     joins: audit.joins,
     elsewhere: audit.elsewhere.map(({ ref, lines }) => ({ ref, lines: lines.length })),

@@ -1,3 +1,4 @@
+// This module is `smith watch`: it follows a run or a game day, or shows how one ended.
 import { findRoot } from '../../adapters/root/root.js';
 import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
 import type { RunStatus } from '../../domain/run.js';
@@ -5,6 +6,7 @@ import { rescueStranded } from '../../run/rescue.js';
 import { holdRunningEngine } from '../../temporal/engine-file.js';
 import { ask } from '../ask.js';
 import type { GlobalOptions } from '../context.js';
+import { isLatest, showEndedDay, watchDay } from '../game-day/watch.js';
 import { LiveView } from '../live-view.js';
 import { printOutcome } from '../outcome.js';
 import { printProgress } from '../output.js';
@@ -14,14 +16,21 @@ export default async function watch(options: GlobalOptions, runId: string | unde
   // Before the look, so that a run which is found unfinished still has its engine afterwards.
   holdRunningEngine(root);
   if (root) await rescueStranded(root, printProgress);
-  const found = await ask(options, 'whereabouts', runId ?? null);
-  if (found.outcome) return printOutcome(options, found.outcome);
-  if (found.run_id === null)
-    throw new SmithError('No run is in flight. Start one with "smith run TARGET".', EXIT.usage);
+  const [found, latestDay] = await Promise.all([
+    ask(options, 'whereabouts', runId ?? null),
+    ask(options, 'gameDay', null),
+  ]);
+  const day =
+    latestDay && (runId === undefined ? isLatest(latestDay, found) : latestDay.id === runId) ? latestDay : null;
+  if (day?.phase === 'done') return showEndedDay(options, day);
+  if (!day && found.outcome) return printOutcome(options, found.outcome);
+  const id = day?.id ?? found.run_id;
+  if (id === null) throw new SmithError('No run is in flight. Start one with "smith run TARGET".', EXIT.usage);
 
-  const [{ connect, requireRun }, { follow }] = await Promise.all([import('../../client.js'), import('../follow.js')]);
+  const [{ connect, kindOf }, { follow }] = await Promise.all([import('../../client.js'), import('../follow.js')]);
   const connected = await connect(root);
-  const handle = await requireRun(connected, found.run_id);
+  if ((await kindOf(connected, id)) === 'game_day') return watchDay(options, connected, id);
+  const handle = connected.client.workflow.getHandle(id);
   const view = new LiveView();
   const onStatus = (status: RunStatus): boolean => {
     view.update(status);

@@ -1,16 +1,31 @@
+// This module declares the commands that look at targets, run them and answer for them.
 import type { Command } from 'commander';
 import { lazy } from '../lazy.js';
 
-const TARGET = ['<target>', "a target's id, or a Linear ticket such as SEC-123 that names one"] as const;
+const KEY = "a private SSH key, or the public half of one in your agent (default: the agent's)";
 
-function addDecision(program: Command, decision: 'approve' | 'decline', summary: string): void {
-  program
+const withTargets = (command: Command): Command =>
+  command
+    .argument(
+      '[targets...]',
+      "a target's id, several for a game day, or a Linear ticket such as SEC-123 that names one",
+    )
+    .option('--tag <tag>', 'a game day of the targets with this tag; may be repeated', (tag, tags?: string[]) => [
+      ...(tags ?? []),
+      tag,
+    ])
+    .option('--due', 'a game day of the targets that are due')
+    .option('--all', 'a game day of every enabled target')
+    .option('--prod', 'let --tag, --due and --all take prod targets too');
+
+function addDecision(program: Command, decision: 'approve' | 'decline', summary: string): Command {
+  return program
     .command(decision)
     .summary(summary)
     .description(
-      `${decision === 'approve' ? 'Approve' : 'Decline'} the run, or the request for a higher clone cap, that is waiting.`,
+      `${decision === 'approve' ? 'Approve' : 'Decline'} the run, game day or request for a higher clone cap that is waiting.`,
     )
-    .argument('[id]', "a run's or request's id (default: the one that is waiting)")
+    .argument('[id]', "a run's, game day's or request's id (default: the one that is waiting)")
     .option('--by <name>', 'who decides, for the audit log (default: the OS user)')
     .option('--reason <text>', 'why, for the audit log')
     .option('--risk <class>', "for a project's clone cap: medium, high or critical")
@@ -36,40 +51,39 @@ export function addExperimentCommands(program: Command): void {
     )
     .action(lazy(() => import('../commands/list.js')));
 
-  program
-    .command('dry-run')
+  withTargets(program.command('dry-run'))
     .summary('check the gates and show what a run would do')
     .description(
       'Check the gates and show the experiment. Runs no action, sends nothing and writes nothing. Needs no engine.',
     )
-    .argument(...TARGET)
-    .addHelpText('after', '\nExample:\n  smith dry-run staging-proxy')
+    .addHelpText('after', '\nExamples:\n  smith dry-run staging-proxy\n  smith dry-run --due')
     .action(lazy(() => import('../commands/dry-run.js')));
 
-  program
-    .command('run')
-    .summary('run the live experiment')
+  withTargets(program.command('run'))
+    .summary('run the live experiment, or a game day of several')
     .description(
       'Inject the fault, watch the probe, the alert and the service, restore, and record the verdict. Ctrl-C aborts the ' +
         'run and waits for the restore; a second Ctrl-C detaches, and the restore goes on.',
     )
-    .argument(...TARGET)
     .option('-y, --yes', "post this run's Slack messages without asking; never an approval")
     .option('--detach', "print the run's id once it has passed its gates, and leave it running")
     .option('--junit <file>', 'also write the result as JUnit XML')
+    .option('--key <file>', `sign the request with ${KEY}`)
     .addHelpText(
       'after',
-      '\nExamples:\n  smith run staging-proxy\n  smith run staging-proxy --yes --json --junit smith.xml',
+      '\nExamples:\n  smith run staging-proxy\n  smith run staging-proxy --yes --json --junit smith.xml\n  smith run --tag edge --prod',
     )
     .action(lazy(() => import('../commands/run.js')));
 
   program
     .command('watch')
     .summary('follow a run, and exit as "run" would')
-    .description('Follow a run, and exit as "smith run" would. Ctrl-C only stops watching.')
-    .argument('[run-id]', 'default: the run in flight, or else the latest')
+    .description('Follow a run or a game day, and exit as "smith run" would. Ctrl-C only stops watching.')
+    .argument('[run-id]', 'default: the one in flight, or else the latest')
     .action(lazy(() => import('../commands/watch.js')));
 
-  addDecision(program, 'approve', 'let the waiting run inject');
+  addDecision(program, 'approve', 'let the waiting run inject')
+    .option('--key <file>', `sign the approval with ${KEY}`)
+    .option('--print', "send nothing, and print the payload to paste into Temporal's UI");
   addDecision(program, 'decline', 'end the waiting run without injecting');
 }

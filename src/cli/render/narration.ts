@@ -1,3 +1,5 @@
+// This module tells a run's steps in words, a line for each.
+import type { Answering } from '../../domain/answers.js';
 import { announcement } from '../../domain/messages.js';
 import type { Phase, RunStatus } from '../../domain/run.js';
 import { oneLine, plural, seconds } from '../../domain/text.js';
@@ -11,9 +13,14 @@ export const quoted = (text: string): string =>
     .map((line) => `  ${paint.dim('│')} ${oneLine(line)}`)
     .join('\n');
 
+export const howToApprove = ({ to_sign }: Answering): string =>
+  to_sign
+    ? '"smith approve", signed with a second person\'s key'
+    : `"smith approve", or the signal "approve" in Temporal's UI`;
+
 /** What the run has done or is about to do, in order. A phase too short to be seen still leaves its line. */
 export function narration(status: RunStatus): string[] {
-  const { phase, fault_at, detected_at, announced, link, run_id } = status;
+  const { phase, fault_at, detected_at, announced, link, run_id, game_day } = status;
   const card = status.preflight?.card;
   if (!card || status.preflight?.refusal) return [];
   const after = (at: number): string => `after ${seconds(Math.max(0, at - (fault_at ?? at)) / 1000)}`;
@@ -25,12 +32,14 @@ export function narration(status: RunStatus): string[] {
     step(
       `Taking the baseline: ${plural(card.baseline_samples, 'sample')}, ${seconds(card.poll_interval_seconds)} apart`,
     ),
-    announced === 'slack' && step('Announced in Slack'),
-    announced === 'printed_only' &&
+    !game_day && announced === 'slack' && step('Announced in Slack'),
+    !game_day &&
+      announced === 'printed_only' &&
       `${step('Slack is not set up, so the announcement is only printed')}\n${quoted(announcement(card))}`,
-    phase === 'awaiting_approval' &&
-      step(`Waiting for approval: "smith approve", or the signal "approve" in Temporal's UI`),
-    status.approved_by && step(`Approved by ${status.approved_by}; checking the gates and the baseline again`),
+    phase === 'awaiting_approval' && step(`Waiting for approval: ${howToApprove(status)}`),
+    !game_day &&
+      status.approved_by &&
+      step(`Approved by ${status.approved_by}; checking the gates and the baseline again`),
     (phase === 'injecting' || fault_at !== null) && step(`Injecting ${card.inject_action}`),
     detected_at !== null && news(`The probe turned ${after(detected_at)}`),
     ...status.alerted_at.map(

@@ -31,7 +31,7 @@ export function urgentLines({ in_flight, unrecovered, unreadable }: Status): str
 }
 
 export function statusScreen(status: Status): string {
-  const { kill_switch, in_flight, targets } = status;
+  const { kill_switch, in_flight, game_day: day, targets } = status;
   const rows = targets.map((target) => [
     target.enabled ? target.id : `${target.id} (disabled)`,
     target.env,
@@ -52,6 +52,7 @@ export function statusScreen(status: Status): string {
         in_flight ? `${in_flight.target}, ${in_flight.phase} since ${minuteOf(in_flight.since)}` : 'nothing',
       ],
       ['Run', in_flight?.run_id],
+      ['Game day', day && `${day.id}, ${day.phase}: ${day.done} of ${day.targets.length} done`],
     ]),
     urgentLines(status),
     rows.length > 0

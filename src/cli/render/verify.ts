@@ -20,6 +20,8 @@ export interface Verification {
   /** How many count as evidence, the unchained among them. */
   records: number;
   unchained: string[];
+  /** How many have signatures, all of them sound. */
+  signed_records: number;
   unrecorded: UnrecordedRun[];
   joins: Join[];
   elsewhere: { ref: string; lines: number }[];
@@ -62,6 +64,11 @@ export function renderVerification(result: Verification): string {
           `${mark(true)} The audit chain is ${result.joins.length > 0 ? 'joined, and otherwise whole' : 'whole'}: ${plural(audit_lines, 'line')}.`,
           `${mark(true)} Every record in it is present and matches its hash: ${plural(chained, 'record')}.`,
           `${mark(true)} Every verdict in them follows from its timeline.`,
+          ...(result.signed_records > 0
+            ? [
+                `${mark(true)} Every signature is sound and fits its run: ${plural(result.signed_records, 'signed record')}.`,
+              ]
+            : []),
         ];
   const anchored =
     given_head_at && given_head_covers

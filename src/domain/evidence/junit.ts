@@ -1,5 +1,6 @@
 // This module writes runs as a JUnit report, in which only a PASS is green.
 
+import type { LostRun } from '../game-day/day.js';
 import { escapeXml } from '../markup.js';
 import { hasTimeline, type RunRecord, type SignalResult, type StoredRecord } from '../record.js';
 import type { TurnedAway } from '../run.js';
@@ -82,7 +83,7 @@ function casesOf(record: StoredRecord): TestCase[] {
   ];
 }
 
-function casesNotRun({ outcome, gate, reason }: TurnedAway): TestCase[] {
+function casesNotRun({ outcome, gate, reason }: TurnedAway | LostRun): TestCase[] {
   const message = `The run was ${outcome} (${gate}): ${reason}`;
   return Object.keys(FAILURES).map((name) => ({ name, result: { tag: 'error', type: outcome, message } }));
 }
@@ -103,7 +104,7 @@ function caseXml(suite: string, { name, seconds: time, result, output }: TestCas
   return inside.length === 0 ? [`${open}/>`] : [`${open}>`, ...inside, '    </testcase>'];
 }
 
-type Result = StoredRecord | TurnedAway;
+type Result = StoredRecord | TurnedAway | LostRun;
 
 const count = (cases: TestCase[], tag: string): number => cases.filter(({ result }) => result?.tag === tag).length;
 const totalsOf = (cases: TestCase[]): Record<string, number> => ({

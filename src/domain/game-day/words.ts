@@ -43,7 +43,7 @@ export function dayAnnouncement(
 }
 
 /** A word or two for how a target's turn went. */
-export function turnWords({ result }: Turn): string {
+export function turnWords({ result }: Pick<Turn, 'result'>): string {
   if (!result) return 'not run';
   if (result.outcome === 'lost') return result.stranded ? 'NOT RESTORED' : 'lost';
   if (result.outcome !== 'recorded') return `${result.outcome} (${result.gate})`;

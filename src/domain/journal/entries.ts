@@ -1,6 +1,7 @@
 // This module lists what a run's journal can hold. A journal outlives an upgrade, so these shapes may only grow.
 
 import type { AlertPath, Glance } from '../alert-path/path.js';
+import type { Signatures } from '../approval/signatures.js';
 import type { AlertReading, Denial, Reference, Sample } from '../readings.js';
 import type { RunRecord } from '../record.js';
 import type { Phase, Recorded, TurnedAway } from '../run.js';
@@ -35,6 +36,9 @@ export interface Pinned {
   definition_hash: string;
   slack: Settings['slack'];
   requested_by: string;
+  /** Those that there were when the run began. */
+  signatures?: Signatures;
+  game_day?: string;
   started_at: number;
   /** Temporal's id for this execution of the workflow. A reset makes a new one. */
   execution: string;
@@ -75,7 +79,7 @@ export type Entry =
   | { type: 'baseline'; sample: number | null; probe: Read<Sample>; service: Read<Sample>; denials: Reference[] }
   | { type: 'glance'; glance: Glance }
   | { type: 'announced'; how: 'slack' | 'printed_only' }
-  | { type: 'approved'; by: string }
+  | { type: 'approved'; by: string; signatures?: Signatures }
   /** From here on a fault may be live, and no other run may be armed. `host` is a hash, and a null `folder` is the root's. */
   | { type: 'armed'; host: string; folder: string | null; scripts: ScriptsCopy | null }
   /** This process is the breaker now, in place of any before it. */

@@ -119,7 +119,7 @@ function trail(report: Report): Markup {
         <p>These records are unchained: they hold only the base fields, and no audit line vouches for them.</p>
         <ul>${unchained.map((path) => markup`<li><code>${path}</code></li>`)}</ul>`
       }
-      <p class="note">Written by Smith on ${minuteOf(report.generated_at)}. Requesters and approvers are named as they claimed to be.</p>
+      <p class="note">Written by Smith on ${minuteOf(report.generated_at)}. A signed name comes with an SSH signature, which "smith verify" checks. A claimed name is only what somebody typed.</p>
     </footer>`;
 }
 

@@ -7,6 +7,7 @@ import { groupBy } from '../../domain/group.js';
 import { hasTimeline, type RunRecord, type StoredRecord, type Verdict } from '../../domain/record.js';
 import { NOT_RESTORED } from '../../domain/summary.js';
 import type { Refusal, ReportedRun, ReportedTarget } from '../model.js';
+import { peopleWords } from '../../domain/approval/people.js';
 import {
   doubtWords,
   factsOf,
@@ -36,11 +37,11 @@ const VERDICT_SIGNS: Record<Verdict, Sign> = { PASS: 'good', FAIL: 'bad', ABORTE
 export const targetAnchor = (id: string): string => `control-${encodeURIComponent(id.replace(/\p{Cs}/gu, ''))}`;
 export const runAnchor = (path: string): string => `run-${path.replace(/^.*\/|\.json$/g, '').replace(/[^\w.-]/g, '_')}`;
 
-function provenance({ requested_by, approved_by, restored_by, inject_action, restore_action }: RunRecord): string {
+function provenance(record: RunRecord): string {
+  const { restored_by, inject_action, restore_action } = record;
   return [
     `${inject_action}, then ${restore_action}`,
-    `requested by ${requested_by}`,
-    approved_by && `approved by ${approved_by}`,
+    ...peopleWords(record),
     restored_by && restored_by !== 'workflow' && `restored by ${restored_by}`,
   ]
     .filter(Boolean)

@@ -1,0 +1,37 @@
+// This module checks the signatures that records keep, for `smith verify`.
+// A signature holds its own public key, so a key that has left `allowed_signers` still checks.
+import { type Signature, signatureDoubts } from '../../domain/approval/signatures.js';
+import type { Damage } from '../../domain/audit.js';
+import { hasTimeline } from '../../domain/record.js';
+import type { RecordFile } from '../evidence/records.js';
+import { signingKey } from './ssh-keygen.js';
+
+export interface SignedRecords {
+  /** How many records have signatures, all of them sound. */
+  signed: number;
+  damage: Damage[];
+}
+
+export async function checkSignedRecords(files: Pick<RecordFile, 'path' | 'record'>[]): Promise<SignedRecords> {
+  // Every run of a game day keeps the same two signatures.
+  const keys = new Map<string, string | undefined>();
+  async function isSound(signed: Signature): Promise<boolean> {
+    const both = `${signed.signature} ${signed.statement}`;
+    if (!keys.has(both)) keys.set(both, await signingKey(signed));
+    return keys.get(both) === signed.key;
+  }
+
+  const result: SignedRecords = { signed: 0, damage: [] };
+  for (const { path, record } of files) {
+    if (!hasTimeline(record) || !record.signatures) continue;
+    const problems = signatureDoubts({ ...record, signatures: record.signatures });
+    for (const part of ['request', 'approval'] as const) {
+      const signed = record.signatures[part];
+      if (signed && !(await isSound(signed)))
+        problems.push(`The ${part}'s signature was not made by the key it names.`);
+    }
+    if (problems.length > 0) result.damage.push({ path, problem: problems.join(' ') });
+    else result.signed++;
+  }
+  return result;
+}

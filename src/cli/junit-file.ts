@@ -1,0 +1,33 @@
+// This module writes the file that `--junit` names, for one run or a game day.
+import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { writeOutFile } from '../adapters/files/out-file.js';
+import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
+import type { junitOf } from '../domain/evidence/junit.js';
+import { printProgress } from './output.js';
+import { warning } from './render/screen.js';
+
+/** Found out before the fault, and not after it. */
+export function checkJunitPath({ junit, detach }: { junit?: string; detach?: boolean }): void {
+  if (junit === undefined) return;
+  if (detach) throw new SmithError('--junit needs the result, so it cannot go with --detach.', EXIT.usage);
+  try {
+    mkdirSync(dirname(junit), { recursive: true });
+    accessSync(dirname(junit), constants.W_OK);
+    if (junit !== '' && !statSync(junit, { throwIfNoEntry: false })?.isDirectory()) return;
+  } catch {
+    // Reported below.
+  }
+  throw new SmithError(
+    `--junit names "${junit}", which cannot be written. Name a file in a folder that you may write to.`,
+    EXIT.usage,
+  );
+}
+
+/** A failure here comes after the runs, so it is said and never changes their exit code. */
+export async function writeJunit(path: string | undefined, results: Parameters<typeof junitOf>): Promise<void> {
+  if (!path) return;
+  await import('../domain/evidence/junit.js')
+    .then((junit) => writeOutFile(path, [junit.junitOf(...results)]))
+    .catch((error: unknown) => printProgress(warning(`The JUnit file was not written. ${safeMessage(error)}`)));
+}

@@ -1,0 +1,141 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { rootAt } from '../../src/adapters/root/root.js';
+import { allowedSignersFile } from '../../src/adapters/signing/allowed-signers.js';
+import { type Asking, lapseOf, takeApproval, takeRequest } from '../../src/adapters/signing/two-signers.js';
+import { approvalStatement, requestStatement } from '../../src/domain/approval/signatures.js';
+import { iso } from '../../src/domain/text.js';
+import { Keys } from '../support/keys.js';
+import { has } from '../support/programs.js';
+
+describe.skipIf(!has('ssh-keygen'))('the two-person rule, with real keys', () => {
+  let keys: Keys;
+  let count = 0;
+  const root = () => rootAt(keys.dir);
+  const list = (...lines: string[]) => writeFileSync(allowedSignersFile(root()), lines.join(''));
+
+  beforeAll(() => {
+    keys = new Keys('ana', 'spare', 'ben', 'authority', 'certified');
+    keys.make('curve', 'ecdsa');
+    execFileSync('ssh-keygen', [
+      '-q',
+      '-s',
+      keys.file('authority'),
+      '-I',
+      'x',
+      '-n',
+      'cleo',
+      keys.file('certified.pub'),
+    ]);
+    mkdirSync(root().home, { recursive: true });
+  });
+  afterAll(() => keys.remove());
+
+  const newAsking = (approvers?: string[]): Asking => ({
+    id: `run-${++count}`,
+    execution: `execution-${count}`,
+    definitions: [{ target: 'proxy', definition_hash: 'a'.repeat(64) }],
+    approvers,
+  });
+  const requestBy = async (name: string, asking: Asking, at = iso(Date.now())) => ({
+    at,
+    signature: await keys.sign(name, requestStatement(asking, at)),
+  });
+
+  /** Ana asks, and `key` approves. */
+  async function approval(key: string, approvers?: string[]) {
+    const asking = newAsking(approvers);
+    expect(await takeRequest(root(), asking, await requestBy('ana', asking))).toHaveProperty('request.key');
+    return takeApproval(root(), asking.id, await keys.sign(key, approvalStatement(asking, asking.execution)));
+  }
+
+  test.each([
+    ['a plain line', 'ben', () => keys.line('ben'), 'ben'],
+    ['another kind of key', 'curve', () => keys.line('curve', 'ben'), 'ben'],
+    ['namespaces', 'ben', () => keys.line('ben', 'ben@example.com namespaces="git,smith"'), 'ben@example.com'],
+    ['a line for git first', 'ben', () => keys.line('ben', 'git namespaces="git"') + keys.line('ben'), 'ben'],
+    ['a quoted name', 'ben', () => keys.line('ben', '"Ben Okri"'), 'Ben Okri'],
+    ['a certificate', 'certified-cert.pub', () => keys.line('authority', 'cleo,dev cert-authority'), 'cleo'],
+  ])('a second person counts, listed with %s', async (_, key, lines, by) => {
+    list('# The platform team\n\n', keys.line('ana'), lines());
+    expect(await approval(key)).toMatchObject({ by });
+  });
+
+  test('a list that was saved on Windows reads as a clean one', async () => {
+    list('\ufeff', (keys.line('ana') + keys.line('ben')).replaceAll('\n', '\r\n'));
+    expect(await approval('ben')).toMatchObject({ by: 'ben' });
+  });
+
+  test.each([
+    ['the same key', 'ana', () => [keys.line('ana')]],
+    ['one key under two names', 'ana', () => [keys.line('ana'), keys.line('ana', 'ben')]],
+    ['two keys of one name', 'spare', () => [keys.line('ana'), keys.line('spare', 'ANA')]],
+    ['a name shared on one line', 'spare', () => [keys.line('ana'), keys.line('spare', 'ben,ana')]],
+    [
+      'a name shared on later lines',
+      'spare',
+      () => [
+        keys.line('ana'),
+        keys.line('spare', 'ben'),
+        keys.line('ana', 'a'),
+        keys.line('spare', 'a namespaces="git"'),
+      ],
+    ],
+    ['a pattern that fits the requester', 'spare', () => [keys.line('ana'), keys.line('spare', 'ben,an*')]],
+  ])('%s is one person', async (_, key, lines) => {
+    list(...lines());
+    expect(await approval(key)).toMatch(/Whoever requested/);
+  });
+
+  test.each([
+    ['is not listed', () => '', /not in allowed_signers/],
+    ['is commented out', () => `# ${keys.line('ben')}`, /not in allowed_signers/],
+    ['is only for git', () => keys.line('ben', 'ben namespaces="git"'), /namespaces/],
+    ['has expired', () => keys.line('ben', 'ben valid-before="20200101"'), /out of date/],
+    ['has only a pattern', () => keys.line('ben', '*@example.com'), /pattern/],
+  ])('a key that %s is refused', async (_, line, why) => {
+    list(keys.line('ana'), line());
+    expect(await approval('ben')).toMatch(why);
+  });
+
+  test('with approvers, the second signer is one of them under any of their names', async () => {
+    list(keys.line('ana'), keys.line('ben'), keys.line('ben', 'benjamin'));
+    expect(await approval('ben', ['cleo', 'ana'])).toMatch(/one of: cleo, ana/);
+    expect(await approval('ben', ['Benjamin'])).toMatchObject({ by: 'benjamin' });
+  });
+
+  test('a signature is good for one id, execution, definition and decision', async () => {
+    list(keys.line('ana'), keys.line('ben'));
+    const asking = newAsking();
+    const request = await requestBy('ana', asking);
+    await takeRequest(root(), asking, request);
+    const definitions = [{ target: 'proxy', definition_hash: 'b'.repeat(64) }];
+    for (const statement of [
+      approvalStatement({ ...asking, id: 'another' }, asking.execution),
+      approvalStatement(asking, 'another'),
+      approvalStatement({ ...asking, definitions }, asking.execution),
+      approvalStatement({ ...asking, definitions: [...asking.definitions, ...definitions] }, asking.execution),
+      requestStatement(asking, request.at),
+    ])
+      expect(await takeApproval(root(), asking.id, await keys.sign('ben', statement))).toMatch(/another run/);
+    expect(await takeApproval(root(), asking.id, 'AAAA')).toMatch(/damaged/);
+    expect(await lapseOf(root(), asking.id)).toMatch(/no signed approval/);
+
+    expect(await takeRequest(root(), asking, request)).toHaveProperty('request.by', 'ana');
+    expect(await takeRequest(root(), { ...asking, execution: 'later' }, request)).toMatch(/used before/);
+    expect(await takeRequest(root(), newAsking(), request)).toMatch(/another run/);
+    const old = newAsking();
+    expect(await takeRequest(root(), old, await requestBy('ana', old, iso(Date.now() - 16 * 60_000)))).toMatch(
+      /15 min/,
+    );
+  });
+
+  test.each(['ana', 'ben'])('an approval lapses when the key of %s leaves the list', async (leaver) => {
+    list(keys.line('ana'), keys.line('ben'));
+    await approval('ben');
+    expect(await lapseOf(root(), `run-${count}`)).toBeUndefined();
+    list(keys.line(leaver === 'ana' ? 'ben' : 'ana'));
+    expect(await lapseOf(root(), `run-${count}`)).toMatch(/not in allowed_signers/);
+  });
+});
