@@ -15,7 +15,8 @@ const common = {
   target: 'node20',
   // Its Node build reads the environment for every token.
   alias: { yaml: './node_modules/yaml/browser/index.js' },
-  external: ['@temporalio/*'],
+  // `envconfig` is not among these. Installed beside them, it would bring older copies of two of their packages.
+  external: ['activity', 'client', 'testing', 'worker', 'workflow'].map((name) => `@temporalio/${name}`),
   banner: {
     js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
   },
