@@ -50,6 +50,11 @@ describe('a finding', () => {
     expect(findings).toHaveLength(1);
   });
 
+  test.each([true, false])('of a blind probe doubts the inject only if no check saw the fault (%s)', (witnessed) => {
+    const record = run({ detectedAfter: null, alter: ({ restore }) => (restore.witnessed = witnessed) });
+    expect(findingOf(record, 'runs/x.json')!.actions.join(' ').includes('really breaks it')).toBe(!witnessed);
+  });
+
   test('keeps hostile text as text, and what people write in it', () => {
     const root = scratchRoot();
     const record = { ...run(silenced), owner: 'x: "y"\n---\nstatus: closed', hypothesis: `${HOSTILE}\n## What` };

@@ -61,7 +61,10 @@ export function adviceOn(kind: IssueKind, record: RunRecord): Advice | undefined
         why: `The monitoring showed ${target} as healthy throughout the fault. A real failure of this kind would go unseen.`,
         actions: [
           `Check that the probe watches the part that ${fault} breaks, and not the service in front of it.`,
-          `Check that ${fault} really breaks it. A fault_check on the target proves that on every run.`,
+          // The probe saw nothing, so only a `fault_check` can have witnessed the fault.
+          ...(record.timeline.restore?.witnessed
+            ? []
+            : [`Check that ${fault} really breaks it. A fault_check on the target proves that on every run.`]),
         ],
       };
     case 'detection_late':
