@@ -7,14 +7,21 @@ import { build, type BuildOptions } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 
+const OBJECT_HELPERS = './node_modules/@temporalio/common/lib/internal-workflow/objects-helpers.js';
+
 const common = {
   outdir: 'dist',
   bundle: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  // Its Node build reads the environment for every token.
-  alias: { yaml: './node_modules/yaml/browser/index.js' },
+  alias: {
+    // Its Node build reads the environment for every token.
+    yaml: './node_modules/yaml/browser/index.js',
+    // `envconfig` wants one helper, by paths that today's `common` no longer exports.
+    '@temporalio/common/lib/internal-workflow': OBJECT_HELPERS,
+    '@temporalio/common/lib/internal-workflow/objects-helpers': OBJECT_HELPERS,
+  },
   // `envconfig` is not among these. Installed beside them, it would bring older copies of two of their packages.
   external: ['activity', 'client', 'testing', 'worker', 'workflow'].map((name) => `@temporalio/${name}`),
   banner: {

@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from 'node:child_process';
-import { existsSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -27,11 +27,13 @@ describe.skipIf(!has('git', 'tar') || !hasRelease())('a run that the real releas
 
   beforeAll(async () => {
     spawnSync('tar', ['-x', '-C', old], { input: git('archive', RELEASE).stdout });
-    symlinkSync(packagePath('node_modules'), join(old, 'node_modules'));
-    await promisify(execFile)('npm', ['run', 'build'], { cwd: old });
+    await promisify(execFile)('npm', ['run', 'setup'], {
+      cwd: old,
+      env: { ...process.env, npm_config_prefer_offline: 'true' },
+    });
     [smith, world] = [await Installation.create(), await World.start()];
     await smith.startServer({ ui: false });
-  });
+  }, 600_000);
   beforeEach(async () => {
     rmSync(smith.root.killSwitch, { force: true });
     smith.write('config.yaml', 'replication: { global_ceiling: 0 }\n');
