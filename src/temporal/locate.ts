@@ -46,7 +46,7 @@ function mayBeConfigured(): boolean {
 
 async function configuredEngine(): Promise<Engine | undefined> {
   if (!mayBeConfigured()) return undefined;
-  const { loadClientConnectConfig } = await import('@temporalio/envconfig');
+  const { loadClientConnectConfig } = await import('./profile.js');
   try {
     const { connectionOptions: connection, namespace = 'default' } = loadClientConnectConfig();
     return connection.address
