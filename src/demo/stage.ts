@@ -12,7 +12,7 @@ import { identify } from '../adapters/system/processes.js';
 import { SmithError } from '../domain/errors.js';
 import { registryFor } from './experiments.js';
 import { killPart, startPart, untilStarted } from './service/control.js';
-import { ask, NODES, type Plan, PLAN_FILE, SNAPSHOT_FILE, urlOf } from './service/plan.js';
+import { statusFrom, NODES, type Plan, PLAN_FILE, SNAPSHOT_FILE, urlOf } from './service/plan.js';
 
 const SMITH_SCRIPT = packagePath('dist', 'smith.js');
 /** Nothing else is passed on, so the demo cannot reach the user's own Temporal, Slack or root. */
@@ -49,7 +49,7 @@ export class Stage {
     writeFileSync(registry, JSON.stringify(registryFor(plan), null, 2));
     const servers = [...NODES, 'balancer'] as const;
     for (const name of servers) startPart(home, name);
-    for (const name of servers) await untilStarted(name, async () => (await ask(urlOf(plan, name))) === 200);
+    for (const name of servers) await untilStarted(name, async () => (await statusFrom(urlOf(plan, name))) === 200);
     startPart(home, 'monitor');
     await untilStarted('monitor', () => existsSync(join(home, SNAPSHOT_FILE)));
   }

@@ -12,7 +12,7 @@ import {
 import type { SeenAlert } from '../domain/readings.js';
 import type { Target } from '../domain/target.js';
 import type { Stop } from '../domain/timeline.js';
-import { AT_BASELINE, ok, unreachable, warn, type Outcome } from './check.js';
+import { AT_BASELINE, ok, unreachable, warn, type CheckResult } from './check.js';
 import { skewWarnings } from './clock.js';
 
 const NONE_RECOGNISED =
@@ -36,10 +36,10 @@ export async function checkAlertSources(
   sources: AlertSource[],
   { target, home }: { target: Target; home: string },
   earlier: () => EarlierFault[],
-): Promise<Outcome[][]> {
+): Promise<CheckResult[][]> {
   const faults = sources.some(({ shows }) => shows === 'notices') ? earlier() : [];
   const baselines = await readBaselines(sources);
-  const check = async (baseline: Baseline, index: number): Promise<Outcome[]> => {
+  const check = async (baseline: Baseline, index: number): Promise<CheckResult[]> => {
     const { source, reading } = baseline;
     if (reading.status === 'unknown') return [unreachable(`The source ${reading.detail}.`)];
     const objection = objectionOf(baseline, baselines, faults);

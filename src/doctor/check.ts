@@ -11,19 +11,19 @@ export interface Check {
   message: string;
 }
 
-export type Outcome = Pick<Check, 'result' | 'message'>;
+export type CheckResult = Pick<Check, 'result' | 'message'>;
 
 export const AT_BASELINE = 'A run would stop at its baseline.';
 
-export const ok = (message: string): Outcome => ({ result: 'ok', message });
-export const warn = (message: string): Outcome => ({ result: 'warning', message });
-export const unreachable = (message: string): Outcome => ({ result: 'unreachable', message });
-export const misconfigured = (message: string): Outcome => ({ result: 'misconfigured', message });
+export const ok = (message: string): CheckResult => ({ result: 'ok', message });
+export const warn = (message: string): CheckResult => ({ result: 'warning', message });
+export const unreachable = (message: string): CheckResult => ({ result: 'unreachable', message });
+export const misconfigured = (message: string): CheckResult => ({ result: 'misconfigured', message });
 
-export const failed = (error: unknown): Outcome =>
+export const failed = (error: unknown): CheckResult =>
   (error instanceof SmithError && error.exitCode === EXIT.usage ? misconfigured : unreachable)(safeMessage(error));
 
-export const checksOf = (target: string | null, name: string, outcomes: Outcome[]): Check[] =>
+export const checksOf = (target: string | null, name: string, outcomes: CheckResult[]): Check[] =>
   outcomes.map((outcome) => ({ target, name, ...outcome }));
 
 export function doctorExitCode(checks: Check[]): ExitCode {

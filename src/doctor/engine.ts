@@ -5,9 +5,9 @@ import type { Root } from '../adapters/root/root.js';
 import { connectTo, requireWorker } from '../client.js';
 import { findTemporal } from '../engine/temporal-program.js';
 import { findEngine, type Engine } from '../temporal/locate.js';
-import { checksOf, failed, ok, unreachable, type Check, type Outcome } from './check.js';
+import { checksOf, failed, ok, unreachable, type Check, type CheckResult } from './check.js';
 
-async function checkProgram(onProgress: (line: string) => void): Promise<Outcome> {
+async function checkProgram(onProgress: (line: string) => void): Promise<CheckResult> {
   const program = await findTemporal(onProgress);
   const said = await promisify(execFile)(program, ['--version'], { timeout: 10_000 }).catch(() => undefined);
   const version = /^temporal version (\S+)/.exec(said?.stdout ?? '')?.[1];

@@ -7,7 +7,7 @@ import { routeOf, type TakenRoute } from '../adapters/alerting/route.js';
 import { fixedLabels, type Labels, readRules, type Rule } from '../adapters/alerting/rules.js';
 import { readExternalLabels, readScrapeTimes } from '../adapters/alerting/scrapes.js';
 import { alertmanagerOf, prometheusIn } from '../adapters/alerting/servers.js';
-import { contradictions, hearsPrometheus, likelyRules, statedName } from '../adapters/alerting/wanted.js';
+import { conflictingLabels, hearsPrometheus, likelyRules, statedName } from '../adapters/alerting/wanted.js';
 import { type Api, openApi } from '../adapters/http/api.js';
 import { readRouting } from '../adapters/sources/alertmanager-api.js';
 import { openSources } from '../adapters/sources/index.js';
@@ -17,9 +17,9 @@ import { forecast, settingsAsWritten } from '../domain/alert-path/forecast.js';
 import type { Block, PathSettings } from '../domain/alert-path/path.js';
 import type { Target } from '../domain/target.js';
 import { seconds } from '../domain/text.js';
-import { ok, warn, type Outcome } from './check.js';
+import { ok, warn, type CheckResult } from './check.js';
 
-interface Foreseen extends Outcome {
+interface Foreseen extends CheckResult {
   figures: { earliest_s: number; latest_s: number; sla_s: number };
 }
 
@@ -30,7 +30,7 @@ const BLOCKS: Partial<Record<Block['by'], string>> = {
   muted: 'is muted now',
 };
 
-function noRule(target: Target, rules: Rule[]): Outcome {
+function noRule(target: Target, rules: Rule[]): CheckResult {
   const name = statedName(target, rules);
   if (name === undefined) return ok("Not foreseen. Put the rule's name in the alert source's match, and it will be.");
   const meant = nearestName(name, rules);
@@ -45,7 +45,7 @@ async function seriesLabels(api: Api, target: Target, rule: Rule): Promise<Label
   const [selector] = selectorsIn(rule.expression);
   const series = selector ? await (await openHistory(api)).at(selector, Date.now()) : [];
   return without(
-    series.find((labels) => contradictions(target, labels).length === 0) ?? {},
+    series.find((labels) => conflictingLabels(target, labels).length === 0) ?? {},
     ...Object.keys(rule.labels),
   );
 }
@@ -92,12 +92,12 @@ function arrival(target: Target, home: string, rule: Rule, settings: PathSetting
   return { ...(mayBeLate ? warn : ok)(sentences.filter(Boolean).join(' ')), figures: { earliest_s, latest_s, sla_s } };
 }
 
-async function foresee(api: Api, target: Target, home: string): Promise<Outcome[]> {
+async function foresee(api: Api, target: Target, home: string): Promise<CheckResult[]> {
   const [rules, external] = await Promise.all([readRules(api), readExternalLabels(api)]);
   const [rule, ...rivals] = likelyRules(target, rules, external);
   if (!rule) return [noRule(target, rules)];
   const name = shownName(rule.name);
-  const differing = contradictions(target, fixedLabels(rule)).join(', ');
+  const differing = conflictingLabels(target, fixedLabels(rule)).join(', ');
   if (differing) return [warn(`${name} sets ${differing} to another value than this target matches. ${FAILS}`)];
 
   const [scrapes, taken] = await Promise.all([
@@ -122,7 +122,7 @@ async function foresee(api: Api, target: Target, home: string): Promise<Outcome[
 }
 
 /** Nothing where the probe is not Prometheus, or no alert source hears from it. */
-export async function checkForecast(target: Target, home: string): Promise<Outcome[]> {
+export async function checkForecast(target: Target, home: string): Promise<CheckResult[]> {
   const prometheus = prometheusIn(target.probe);
   if (!prometheus || !hearsPrometheus(target)) return [];
   try {

@@ -5,10 +5,10 @@ import { validateRoot } from '../adapters/config/validation.js';
 import { fromRoot, type Root } from '../adapters/root/root.js';
 import { checkSlack, slackIsSetUp } from '../adapters/slack/post.js';
 import { plural } from '../domain/text.js';
-import { checksOf, failed, misconfigured, ok, warn, type Check, type Outcome } from './check.js';
+import { checksOf, failed, misconfigured, ok, warn, type Check, type CheckResult } from './check.js';
 import { checkEngine } from './engine.js';
 
-function checkFiles(root: Root): Outcome[] {
+function checkFiles(root: Root): CheckResult[] {
   const { targets, windows, problems, warnings } = validateRoot(root);
   const warned = warnings.map((warning) => warn(describeProblem(warning)));
   if (problems.length > 0) return [...problems.map((problem) => misconfigured(describeProblem(problem))), ...warned];
@@ -16,7 +16,7 @@ function checkFiles(root: Root): Outcome[] {
   return [ok(`No problems in ${plural(targets, 'target')} and ${plural(windows, 'blackout window')}.`), ...warned];
 }
 
-async function checkAnnouncements(root: Root): Promise<Outcome> {
+async function checkAnnouncements(root: Root): Promise<CheckResult> {
   if (!slackIsSetUp()) return warn('SLACK_BOT_TOKEN is not set, so announcements and escalations are only printed.');
   const { settings, problems } = loadSettings(root);
   // The defaults that stand in for a broken file would go round its proxy.

@@ -4,7 +4,7 @@
 import type { AlertReading, Denial, Sample, Unknown } from '../domain/readings.js';
 import type { TargetSettings } from '../domain/target.js';
 import { plural, seconds } from '../domain/text.js';
-import { ok, warn, type Outcome } from './check.js';
+import { ok, warn, type CheckResult } from './check.js';
 
 export interface Timed<Value> {
   /** When the read began, in ms on a clock that never steps. */
@@ -29,7 +29,7 @@ const quantile = (values: number[], share: number): number | undefined =>
   values.toSorted((a, b) => a - b)[Math.ceil(values.length * share) - 1];
 
 /** Reads that got no answer, and the source's clock. */
-function sourceNoise(reads: Timed<{ status: string; skewMs?: number }>[]): Outcome[] {
+function sourceNoise(reads: Timed<{ status: string; skewMs?: number }>[]): CheckResult[] {
   const lost = reads.map(({ value }) => value).filter(isUnknown);
   const skewMs = quantile(
     reads.flatMap(({ value }) => value.skewMs ?? []),
@@ -50,7 +50,7 @@ function spacing(samples: Known[]): string {
   return `New samples came every ${seconds(usual)}, and at most ${seconds(longest)} apart.`;
 }
 
-export function probeNoise(reads: Timed<Sample>[]): Outcome[] {
+export function probeNoise(reads: Timed<Sample>[]): CheckResult[] {
   const known = knownIn(reads);
   if (known.length === 0) return sourceNoise(reads);
   const turns = known.filter((sample, index) => isTurned(sample) && known[index - 1]?.status !== sample.status).length;
@@ -91,7 +91,7 @@ function toleranceFor(reads: Timed<Sample>[], settings: Settings): { fits: boole
   return { fits: false, advice: `${sum}, so a run could abort for no fault of its own. ${fix}` };
 }
 
-export function serviceNoise(reads: Timed<Sample>[], settings: Settings, isMonitored: boolean): Outcome[] {
+export function serviceNoise(reads: Timed<Sample>[], settings: Settings, isMonitored: boolean): CheckResult[] {
   const known = knownIn(reads);
   if (known.length === 0) return sourceNoise(reads);
   const failed = known.filter(isTurned);
@@ -108,7 +108,7 @@ export function serviceNoise(reads: Timed<Sample>[], settings: Settings, isMonit
   return [(tolerance?.fits === false ? warn : ok)(sentences.filter(Boolean).join(' ')), ...sourceNoise(reads)];
 }
 
-export function denialNoise(reads: Timed<Denial>[]): Outcome[] {
+export function denialNoise(reads: Timed<Denial>[]): CheckResult[] {
   const count = (status: Denial['status']): number => reads.filter(({ value }) => value.status === status).length;
   const found =
     count('through') > 0
@@ -119,7 +119,7 @@ export function denialNoise(reads: Timed<Denial>[]): Outcome[] {
   return [...found, ...sourceNoise(reads)];
 }
 
-export function alertNoise(reads: Timed<AlertReading>[]): Outcome[] {
+export function alertNoise(reads: Timed<AlertReading>[]): CheckResult[] {
   const answered = reads.flatMap(({ value }) => (value.status === 'read' ? value : []));
   if (answered.length === 0) return sourceNoise(reads);
   const alert = answered

@@ -4,11 +4,11 @@ import type { DenialCheck, Probe } from '../adapters/sources/contract.js';
 import { isBarred } from '../adapters/sources/denial.js';
 import type { Context, ProbeRole } from '../adapters/sources/kind.js';
 import { probeWarnings, readsMonitoring } from '../adapters/sources/open-probe.js';
-import { AT_BASELINE, ok, unreachable, warn, type Outcome } from './check.js';
+import { AT_BASELINE, ok, unreachable, warn, type CheckResult } from './check.js';
 import { skewWarnings } from './clock.js';
 import { spacingWarnings } from './timing.js';
 
-export async function checkProbe(role: ProbeRole, probe: Probe, context: Context): Promise<Outcome[]> {
+export async function checkProbe(role: ProbeRole, probe: Probe, context: Context): Promise<CheckResult[]> {
   const { target } = context;
   const sample = await probe.read();
   if (sample.status === 'unknown') return [unreachable(`The source ${sample.detail}.`), ...probe.caveats.map(warn)];
@@ -23,7 +23,7 @@ export async function checkProbe(role: ProbeRole, probe: Probe, context: Context
   ];
 }
 
-export async function checkDenial(check: DenialCheck): Promise<Outcome[]> {
+export async function checkDenial(check: DenialCheck): Promise<CheckResult[]> {
   const denial = await check.readBaseline();
   if (denial.status === 'unknown') return [unreachable(`The check ${denial.detail}. ${AT_BASELINE}`)];
   if (denial.status === 'through')

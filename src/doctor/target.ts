@@ -5,11 +5,11 @@ import { openSources } from '../adapters/sources/index.js';
 import type { EarlierFault } from '../adapters/sources/quiet.js';
 import type { Target } from '../domain/target.js';
 import { checkAlertSources } from './alerts.js';
-import { checksOf, misconfigured, ok, warn, type Check, type Outcome } from './check.js';
+import { checksOf, misconfigured, ok, warn, type Check, type CheckResult } from './check.js';
 import { checkDenial, checkProbe } from './probes.js';
 import { settingWarnings } from './timing.js';
 
-function checkActions(target: Target, home: string): Outcome[] {
+function checkActions(target: Target, home: string): CheckResult[] {
   const actions = actionsOf(target);
   const problems = actionProblems(target, home);
   return problems.length > 0
@@ -21,7 +21,7 @@ function checkActions(target: Target, home: string): Outcome[] {
 export async function checkTarget(target: Target, home: string, earlier = (): EarlierFault[] => []): Promise<Check[]> {
   const { probe, service, mustDeny, alerts } = openSources(target, home);
   const alertOutcomes = checkAlertSources(alerts, { target, home }, earlier);
-  const parts: (readonly [name: string, outcomes: Outcome[] | Promise<Outcome[]>])[] = [
+  const parts: (readonly [name: string, outcomes: CheckResult[] | Promise<CheckResult[]>])[] = [
     ['actions', checkActions(target, home)],
     ['probe', checkProbe('probe', probe, { target, home })],
     ['service_probe', checkProbe('service_probe', service, { target, home })],

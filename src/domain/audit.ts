@@ -84,7 +84,7 @@ export interface Damage {
   problem: string;
 }
 
-export const placeOf = ({ path, line }: Damage): string => (line === undefined ? path : `${path}:${line}`);
+export const placeOfDamage = ({ path, line }: Damage): string => (line === undefined ? path : `${path}:${line}`);
 
 /** What the name of a damaged record still says. */
 export function damagedRecordOf({ path }: Damage): { day: string; id: string }[] {

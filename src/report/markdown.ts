@@ -4,7 +4,7 @@ import type { Coverage } from '../domain/alert-path/coverage.js';
 import { pathOf } from '../domain/alert-path/trials.js';
 import { stepWords, waterfallOf } from '../domain/alert-path/waterfall.js';
 import { peopleWords } from '../domain/approval/people.js';
-import { placeOf } from '../domain/audit.js';
+import { placeOfDamage } from '../domain/audit.js';
 import { minuteOf } from '../domain/day.js';
 import { summaryOf } from '../domain/evidence/standing.js';
 import { escapeMarkdown as text } from '../domain/markup.js';
@@ -95,7 +95,7 @@ export function reportMarkdown(report: Report): string {
     '# Resilience evidence',
     `${period.label}, as of ${minuteOf(as_of)}.`,
     `**${headline}** ${detail}`,
-    section('Damaged evidence', list(damage.map((found) => `${placeOf(found)}: ${found.problem}`))),
+    section('Damaged evidence', list(damage.map((found) => `${placeOfDamage(found)}: ${found.problem}`))),
     table(
       ['Control', 'Standing', 'Why'],
       targets.map((target) => [target.id, STANDING_WORDS[shownStanding(target)].name, target.why]),

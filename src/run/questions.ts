@@ -4,7 +4,7 @@ import type { DayFile } from '../adapters/game-day/day-file.js';
 import type { Selected } from '../adapters/game-day/select.js';
 import type { Root } from '../adapters/root/root.js';
 import type { Whereabouts } from '../adapters/run/current.js';
-import type { Selection } from '../domain/game-day/plan.js';
+import type { GameDaySelection } from '../domain/game-day/plan.js';
 import type { Preflight } from '../domain/run.js';
 import type { Listing, Status } from './overview.js';
 import type { Preview } from './preview.js';
@@ -15,7 +15,7 @@ export interface Questions {
   list: [null, Listing];
   preview: [target: string, Preview];
   previews: [targets: string[], Preflight[]];
-  select: [Selection, Selected];
+  select: [GameDaySelection, Selected];
   gameDay: [null, DayFile | null];
   signingKeys: [null, fingerprints: string[]];
   whereabouts: [runId: string | null, Whereabouts];

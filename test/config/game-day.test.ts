@@ -8,7 +8,7 @@ import { cameDueAt } from '../../src/adapters/config/schedule-due.js';
 import { select } from '../../src/adapters/game-day/select.js';
 import { rootAt } from '../../src/adapters/root/root.js';
 import { type Day, dayExitCode, endingAfter, KILLED, lostRun, type TurnResult } from '../../src/domain/game-day/day.js';
-import { dayTerms, inOrder, planObjection, type Selection } from '../../src/domain/game-day/plan.js';
+import { dayTerms, inOrder, planObjection, type GameDaySelection } from '../../src/domain/game-day/plan.js';
 import type { TargetSettings } from '../../src/domain/target.js';
 import { World } from '../support/world.js';
 
@@ -20,7 +20,7 @@ afterAll(async () => {
   rmSync(root.dir, { recursive: true });
 });
 
-function selectFrom(targets: Record<string, unknown>[], selection: Partial<Selection>) {
+function selectFrom(targets: Record<string, unknown>[], selection: Partial<GameDaySelection>) {
   writeFileSync(root.registry, stringify({ targets: targets.map((target) => world.target(target)) }));
   const selected = select(root, { targets: [], ...selection });
   return { ...selected, ids: selected.plan.map(({ target }) => target) };
@@ -34,7 +34,7 @@ describe('choosing the targets of a game day', () => {
     { id: 'off', enabled: false, tags: ['edge'] },
   ];
 
-  test.each<[Partial<Selection>, string[]]>([
+  test.each<[Partial<GameDaySelection>, string[]]>([
     [{ all: true }, ['mesh', 'edge']],
     [{ all: true, prod: true }, ['edge', 'prod-edge', 'mesh']],
     [{ due: true, tags: ['EDGE'] }, ['edge']],

@@ -4,7 +4,7 @@ import { keepConcern } from '../../adapters/clones/files.js';
 import { appendAudit, type AuditLog, readAudit } from '../../adapters/evidence/audit-log.js';
 import { trustedRecords } from '../../adapters/evidence/trust.js';
 import type { Root } from '../../adapters/root/root.js';
-import { placeOf } from '../../domain/audit.js';
+import { placeOfDamage } from '../../domain/audit.js';
 import { approvalDoubts, refusalDoubts } from '../../domain/clones/approval-trail.js';
 import type { Subject } from '../../domain/clones/clone.js';
 import { covers } from '../../domain/clones/scope.js';
@@ -34,7 +34,7 @@ interface Own {
 export type AuditorActivities = Own & ReportActivity;
 
 const chainGaps = ({ damage }: AuditLog): string[] =>
-  damage.slice(0, DAMAGE_NAMED).map((found) => `${placeOf(found)}: ${found.problem}`);
+  damage.slice(0, DAMAGE_NAMED).map((found) => `${placeOfDamage(found)}: ${found.problem}`);
 
 export function auditorActivities(root: Root, authorise: Authorise): Own {
   return {

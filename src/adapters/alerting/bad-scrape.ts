@@ -3,7 +3,7 @@
 import { without } from './history.js';
 import type { Labels } from './rules.js';
 import type { Scene, Suspect } from './suspect.js';
-import { contradictions } from './wanted.js';
+import { conflictingLabels } from './wanted.js';
 
 /** Null if it never matched under the fault, and undefined if it could not be evaluated. */
 export async function firstBadScrape(
@@ -18,7 +18,7 @@ export async function firstBadScrape(
   const isOurs = (labels: Labels): boolean =>
     episode
       ? Object.entries(labels).every(([name, value]) => episode.labels[name] === value)
-      : contradictions(target, labels).length === 0;
+      : conflictingLabels(target, labels).length === 0;
   const [first] = series
     .filter(({ labels }) => isOurs(without(labels, 'alertname', ...Object.keys(rule.labels))))
     .map(({ labels, times }) => ({ labels, at: times[0] ?? endAt }))

@@ -4,7 +4,7 @@
 import type { Target } from '../../domain/target.js';
 import { type Episode, type History, identityOf, without } from './history.js';
 import { fixedLabels, type Labels, type Rule } from './rules.js';
-import { contradictions, differencesFrom } from './wanted.js';
+import { conflictingLabels, differencesFrom } from './wanted.js';
 
 export interface Suspect {
   rule: Rule;
@@ -54,7 +54,7 @@ export async function findSuspect(
 ): Promise<Suspect> {
   const { target, history, external, begun, until, wasListed } = scene;
   // Relabelling on the way can add a label, so once Alertmanager has listed the alert, an absent one is no difference.
-  const differences = wasListed ? contradictions : differencesFrom;
+  const differences = wasListed ? conflictingLabels : differencesFrom;
   const isNew = ({ labels }: Episode): boolean => begun.has(identityOf(labels));
   const candidates = episodes
     .filter(({ pendingAt }) => pendingAt <= until)

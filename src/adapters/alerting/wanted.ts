@@ -43,10 +43,10 @@ export function likelyRules(target: Target, rules: Rule[], external: Labels): Ru
   const name = statedName(target, rules);
   if (name === undefined) return rules.filter((rule) => isWanted(target, { ...external, ...fixedLabels(rule) }));
   const named = rules.filter((rule) => rule.name === name);
-  const possible = named.filter((rule) => contradictions(target, fixedLabels(rule)).length === 0);
+  const possible = named.filter((rule) => conflictingLabels(target, fixedLabels(rule)).length === 0);
   return possible.length > 0 ? possible : named;
 }
 
 /** Those of the differences that no further label could mend. */
-export const contradictions = (target: Target, labels: Labels): string[] =>
+export const conflictingLabels = (target: Target, labels: Labels): string[] =>
   differencesFrom(target, labels).filter((name) => name in labels);

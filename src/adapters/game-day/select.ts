@@ -1,7 +1,7 @@
 // This module turns what an operator asks for into a game day's plan, from the registry and the records as they are now.
 import { EXIT, SmithError } from '../../domain/errors.js';
 import { whyDue } from '../../domain/evidence/standing.js';
-import { hasSelector, inOrder, type Planned, type Selection } from '../../domain/game-day/plan.js';
+import { hasSelector, inOrder, type Planned, type GameDaySelection } from '../../domain/game-day/plan.js';
 import { groupBy } from '../../domain/group.js';
 import { cardOf, type Target } from '../../domain/target.js';
 import { scriptsHasher } from '../actions/pinned-scripts.js';
@@ -70,7 +70,7 @@ function taggedAmong(targets: Target[], typed: string[]): Target[] {
   throw usage(`No enabled target has the tag "${unknown}". ${hint}`);
 }
 
-function fitting(root: Root, registry: Registry, { tags = [], due }: Selection): Target[] {
+function fitting(root: Root, registry: Registry, { tags = [], due }: GameDaySelection): Target[] {
   const enabled = registry.targets.filter((target) => target.enabled);
   if (enabled.length + registry.broken.length === 0)
     throw usage(`No targets are enrolled and enabled. See ${fromRoot(root, root.readme)} to enroll one.`);
@@ -79,7 +79,7 @@ function fitting(root: Root, registry: Registry, { tags = [], due }: Selection):
 }
 
 /** It throws for bad configuration, as a run of one target does. */
-export function select(root: Root, selection: Selection): Selected {
+export function select(root: Root, selection: GameDaySelection): Selected {
   const registry = loadRegistry(root);
   const { settings, problems: ofSettings } = loadSettings(root);
   const problems = [...problemsOf(registry, selection.targets), ...ofSettings];

@@ -47,7 +47,7 @@ export const fingerprintsOf = (root: Root): string[] => listedKeys(readAllowedSi
 const isPattern = (name: string): boolean => /[*?!]/.test(name);
 
 /** Who made a signature, or else why it counts for nobody. */
-export async function identify(signed: Signed, allowedSigners: string): Promise<Signer | string> {
+export async function identifySigner(signed: Signed, allowedSigners: string): Promise<Signer | string> {
   const key = await signingKey(signed);
   if (!key) return 'The signature is damaged, or was made for another run, definition or decision.';
   const listed = listedKeys(allowedSigners).flatMap((line) => (line.key === key ? line.names : []));

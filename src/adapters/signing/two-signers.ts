@@ -13,7 +13,7 @@ import { sameName } from '../../domain/approval/terms.js';
 import { sha256 } from '../files/digest.js';
 import { createFile, readOwnJson, replaceFile } from '../files/files.js';
 import { localFolder, type Root } from '../root/root.js';
-import { identify, readAllowedSigners } from './allowed-signers.js';
+import { identifySigner, readAllowedSigners } from './allowed-signers.js';
 import { maySignAs, type Signed } from './ssh-keygen.js';
 
 /** A request is good once on this root. Its age is what keeps it from being used again in a clone. */
@@ -40,7 +40,7 @@ export function signaturesOf(root: Root, id: string, execution: string): Signatu
 async function checkRequest(root: Root, asking: Asking, request?: SignedRequest): Promise<Signature | string> {
   if (!request) return 'The request must be signed. Start it with "smith run --key FILE", or with a key in your agent.';
   const signed = { statement: requestStatement(asking, request.at), signature: request.signature };
-  const signer = await identify(signed, readAllowedSigners(root));
+  const signer = await identifySigner(signed, readAllowedSigners(root));
   if (typeof signer === 'string') return `The request does not count. ${signer}`;
   if (!(Math.abs(Date.now() - Date.parse(request.at)) <= REQUEST_MINUTES * 60_000))
     return `The request was not signed within ${REQUEST_MINUTES} minutes of now. Check both clocks, and start it again.`;
@@ -64,11 +64,11 @@ export async function takeRequest(
 async function checkApproval(root: Root, kept: Kept, signature: string): Promise<Signature | string> {
   const list = readAllowedSigners(root);
   const signed: Signed = { statement: approvalStatement(kept, kept.execution), signature };
-  const approver = await identify(signed, list);
+  const approver = await identifySigner(signed, list);
   if (typeof approver === 'string') return approver;
   const { request, approvers } = kept;
   if (request) {
-    const requester = await identify(request, list);
+    const requester = await identifySigner(request, list);
     if (typeof requester === 'string') return `The request counts no longer. ${requester}`;
     const sameness = [
       requester.key === approver.key,

@@ -1,6 +1,6 @@
 // This module words the results of `smith due` and `smith report`, and the damage that any reader of evidence finds.
 
-import { type Damage, placeOf } from '../../domain/audit.js';
+import { type Damage, placeOfDamage } from '../../domain/audit.js';
 import { oneLine, plural } from '../../domain/text.js';
 import type { Report } from '../../report/model.js';
 import { answerOf } from '../../report/words.js';
@@ -21,7 +21,7 @@ export interface DueList {
 }
 
 export const damageLines = (damage: Damage[]): string[] =>
-  damage.map((found) => `${mark(false)} ${oneLine(placeOf(found))}\n    ${wrap(found.problem, 4)}`);
+  damage.map((found) => `${mark(false)} ${oneLine(placeOfDamage(found))}\n    ${wrap(found.problem, 4)}`);
 
 export function renderDue({ due, checked, damage }: DueList, readme: string): string {
   const [first] = due;

@@ -1,4 +1,5 @@
-import { placeOf } from '../../domain/audit.js';
+// This module draws the screens of `smith status` and `smith list`.
+import { placeOfDamage } from '../../domain/audit.js';
 import { minuteOf } from '../../domain/day.js';
 import { cardFacts, NOT_RESTORED } from '../../domain/summary.js';
 import type { TargetCard } from '../../domain/target.js';
@@ -17,7 +18,7 @@ function lastRunCell({ last_verdict, last_run_at, last_restore_confirmed }: Last
 }
 
 export const troubleLines = ({ problems, damage }: Omit<Listing, 'targets'>): string[] =>
-  [...problems, ...damage.map((found) => `Damaged: ${placeOf(found)}: ${found.problem}`)].map(warning);
+  [...problems, ...damage.map((found) => `Damaged: ${placeOfDamage(found)}: ${found.problem}`)].map(warning);
 
 export function urgentLines({ in_flight, unrecovered, unreadable }: Status): string[] {
   const stranded = in_flight?.stranded

@@ -2,7 +2,7 @@
 import { stateOf } from '../../adapters/system/processes.js';
 import { killPart, startPart, untilStarted } from './control.js';
 import { monitor } from './monitor.js';
-import { ask, type NodeName, readPlan, urlOf } from './plan.js';
+import { statusFrom, type NodeName, readPlan, urlOf } from './plan.js';
 import { serveBalancer, serveNode } from './servers.js';
 
 const [verb, part] = process.argv.slice(2) as [string, NodeName | 'balancer' | 'monitor'];
@@ -20,8 +20,8 @@ async function act(node: NodeName): Promise<void> {
   if (verb === 'kill') killPart('.', node);
   else if (verb === 'start') {
     startPart('.', node);
-    await untilStarted(node, async () => (await ask(url)) === 200);
-  } else if ((await ask(url + verb, 'POST')) !== 200) process.exitCode = 1;
+    await untilStarted(node, async () => (await statusFrom(url)) === 200);
+  } else if ((await statusFrom(url + verb, 'POST')) !== 200) process.exitCode = 1;
 }
 
 await (verb === 'serve' ? serve() : act(part as NodeName));

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { replaceFile } from '../../adapters/files/files.js';
 import type { ProbeStatus } from '../../domain/readings.js';
 import { iso } from '../../domain/text.js';
-import { ask, type NodeName, NODES, type Plan, SNAPSHOT_FILE, TARGET_OF, urlOf } from './plan.js';
+import { statusFrom, type NodeName, NODES, type Plan, SNAPSHOT_FILE, TARGET_OF, urlOf } from './plan.js';
 
 const CHECK_EVERY_MS = 400;
 const ALERT_AFTER_MS = 1500;
@@ -20,7 +20,7 @@ interface Check {
 
 async function check(plan: Plan, name: NodeName): Promise<Check> {
   const startedAt = Date.now();
-  const answer = await ask(urlOf(plan, name));
+  const answer = await statusFrom(urlOf(plan, name));
   const status = answer === undefined ? 'down' : answer === 200 ? 'up' : 'degraded';
   return { name, status, latency_ms: Date.now() - startedAt, checked_at: iso(startedAt) };
 }

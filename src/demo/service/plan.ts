@@ -27,7 +27,7 @@ export const pidFile = (home: string, name: string): string => join(home, `${nam
 export const urlOf = (plan: Plan, name: keyof Plan['ports']): string => `http://${LOOPBACK}:${plan.ports[name]}/`;
 
 /** The status of the answer, or undefined when there is none. */
-export async function ask(url: string, method = 'GET'): Promise<number | undefined> {
+export async function statusFrom(url: string, method = 'GET'): Promise<number | undefined> {
   try {
     const response = await fetch(url, { method, signal: AbortSignal.timeout(2000) });
     await response.arrayBuffer();

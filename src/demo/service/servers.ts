@@ -1,7 +1,7 @@
 // This module holds the demo's two nodes and the balancer in front of them.
 import { createServer } from 'node:http';
 import { LOOPBACK } from '../../adapters/system/ports.js';
-import { ask, type NodeName, NODES, type Plan, urlOf } from './plan.js';
+import { statusFrom, type NodeName, NODES, type Plan, urlOf } from './plan.js';
 
 /** A drained node is alive, and turns every request away. */
 export function serveNode(plan: Plan, name: NodeName): void {
@@ -18,7 +18,7 @@ export function serveBalancer(plan: Plan): void {
   const turn = [...NODES];
   const forward = async (): Promise<number> => {
     for (const node of [...turn.reverse()]) {
-      if ((await ask(urlOf(plan, node))) === 200) return 200;
+      if ((await statusFrom(urlOf(plan, node))) === 200) return 200;
     }
     return 502;
   };

@@ -8,7 +8,7 @@ import type { TargetCard, TargetSettings } from '../target.js';
 export const MAX_DAY_TARGETS = 200;
 
 /** What an operator asks for: the targets named, and those that fit every selector given. */
-export interface Selection {
+export interface GameDaySelection {
   targets: string[];
   tags?: string[];
   due?: boolean;
@@ -19,7 +19,8 @@ export interface Selection {
 /** A target as the registry has it now. One that is not there, or not valid, keeps its place and is refused. */
 export type Planned = (Definition & { card: TargetCard }) | { target: string; definition_hash: null; card: null };
 
-export const hasSelector = ({ tags = [], due, all }: Selection): boolean => Boolean(tags.length > 0 || due || all);
+export const hasSelector = ({ tags = [], due, all }: GameDaySelection): boolean =>
+  Boolean(tags.length > 0 || due || all);
 
 /** As listed, with no repeats, except that a staging twin moves up to just before its first prod target. */
 export function inOrder(ids: string[], find: (id: string) => TargetSettings | undefined): string[] {

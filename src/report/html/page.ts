@@ -1,7 +1,7 @@
 // This module lays the report out as one page, with the answer first and the evidence below it.
 
 import { createHash } from 'node:crypto';
-import { type Damage, placeOf } from '../../domain/audit.js';
+import { type Damage, placeOfDamage } from '../../domain/audit.js';
 import { minuteOf } from '../../domain/day.js';
 import { plural } from '../../domain/text.js';
 import type { ReportedFinding } from '../findings.js';
@@ -33,7 +33,7 @@ function damageNotice(damage: Damage[]): Markup {
   return markup`
     <section class="damage">
       <h2>${icon('bad')}The evidence is damaged in ${plural(damage.length, 'place')}</h2>
-      <ul>${damage.map((found) => markup`<li><code>${placeOf(found)}</code> ${found.problem}</li>`)}</ul>
+      <ul>${damage.map((found) => markup`<li><code>${placeOfDamage(found)}</code> ${found.problem}</li>`)}</ul>
     </section>`;
 }
 
