@@ -16,7 +16,6 @@ export class RunState {
   /** When the run was last asked for: its start, its turn or its approval. */
   goAheadAt = workflowInfo().startTime.getTime();
   ending: Stop | TurnedAway | undefined;
-  isWatchdogRunning = false;
 
   constructor(readonly request: RunRequest) {
     this.status = {
