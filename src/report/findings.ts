@@ -1,10 +1,11 @@
 // This module says of each finding whether it is open, closed by a person, or answered by a later PASS.
 
 import type { FiledFinding } from '../domain/evidence/finding.js';
-import { isProof, summaryOf } from '../domain/evidence/standing.js';
+import { isProof } from '../domain/evidence/standing.js';
 import { hasTimeline, type StoredRecord } from '../domain/record.js';
 import { SEVERITIES } from '../domain/verdict/issues.js';
 import { judge } from '../domain/verdict/judge.js';
+import { reasonsOf } from './reasons.js';
 
 export interface ReportedFinding extends Omit<FiledFinding, 'path'> {
   /** Null where a record names the finding and its file is gone. */
@@ -67,7 +68,7 @@ export function reportedFindings(filed: FiledFinding[], runs: Map<string, Run[]>
       return {
         ...finding,
         state: answer ? 'answered' : isClosed(finding.status) ? 'closed' : 'open',
-        what: source ? summaryOf(source.record) : null,
+        what: source ? reasonsOf(source.record).verdict : null,
         record: source?.path ?? null,
         answered_by: answer
           ? { path: answer.path, timestamp: answer.record.timestamp, edit: editBetween(source?.record, answer.record) }

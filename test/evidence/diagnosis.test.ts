@@ -154,6 +154,12 @@ test('the usual settings give an alert after 90 s at the earliest, and are writt
   expect([0, 0.5, 60, 90, 86_400].map(written)).toEqual(['0s', '500ms', '1m', '1m30s', '1d']);
 });
 
+test('the waterfall gives the setting that held the notice', () => {
+  const lastRow = (path: AlertPath) => waterfallLines(path, 30).at(-1);
+  expect(lastRow(pathWith(QUICK, FIRED, {}, 'none'))).toContain('group_interval: 5m');
+  expect(lastRow(pathWith(USUAL, LATE, open))).toContain('group_wait: 30s');
+});
+
 test('the waterfall fits a narrow terminal, and ends where the alert got stuck', () => {
   const lines = waterfallLines(pathWith(USUAL, { bad_scrape: 108, pending: 115.5 }), 60);
   expect(Math.max(...lines.map((line) => line.length))).toBeLessThanOrEqual(80);

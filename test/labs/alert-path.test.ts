@@ -222,7 +222,7 @@ describe.skipIf(!has('prometheus') || !has('prometheus-alertmanager'))('a real P
     test('a notice that follows a recent one waits for group_interval', async () => {
       expect((await fault('Repeated', undefined, 50)).stages.delivered).not.toBeNull();
       await cleared('Repeated');
-      expectFinding(await fault('Repeated'), ['group_interval'], '(group_interval: 5m)', 'cooldown_seconds to 360');
+      expectFinding(await fault('Repeated'), ['group_interval'], '(group_interval: 5m)', 'cooldown_seconds to 1260');
     });
 
     test('a receiver that refuses the notice', async () => {

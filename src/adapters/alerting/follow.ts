@@ -2,6 +2,7 @@
 // It runs after the restore, and reads history, so it can delay no restore and takes no part in the verdict.
 
 import type { AlertPath, Block, FollowedRule, Stages } from '../../domain/alert-path/path.js';
+import { RESOLVED_RESENT_SECONDS } from '../../domain/alert-path/waits.js';
 import type { Target } from '../../domain/target.js';
 import { type Api, openApi } from '../http/api.js';
 import { readRouting } from '../sources/alertmanager-api.js';
@@ -54,8 +55,9 @@ async function followRoute(context: Context, { rule, episode }: Suspect): Promis
   if (!taken) return undefined;
 
   const [wait, interval] = [taken.route.groupWait.seconds, taken.route.groupInterval.seconds];
+  const lookBack = RESOLVED_RESENT_SECONDS + interval + rule.evaluationSeconds;
   // An alert that came within group_wait of this one has had no notice yet, and shares the first.
-  const earlier = await history.fired(firedAt - (interval + rule.evaluationSeconds) * 1000, firedAt - wait * 1000 - 1);
+  const earlier = await history.fired(firedAt - lookBack * 1000, firedAt - wait * 1000 - 1);
   const group_was_open = earlier.some((other) =>
     sharesGroup(routing, taken.route, labels, { ...external, ...without(other, 'alertstate') }),
   );
@@ -90,7 +92,7 @@ async function follow(context: Context, server: string): Promise<AlertPath | nul
       resolved: null,
     },
     awaited,
-    sending: sendingBetween(glances.before, glances.last),
+    sending: reached.delivered === null ? sendingBetween(glances.before, glances.last) : null,
     others: [...new Set(fired)]
       .filter((other) => other !== name)
       .sort()

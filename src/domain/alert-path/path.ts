@@ -46,7 +46,7 @@ const followedShape = z.object({
   /** The names of the labels in which its alert differs from what the source matches. */
   differing_labels: names,
   blocked: blockShape.nullable(),
-  /** Another alert of its Alertmanager group fired within `group_interval` before it. */
+  /** An alert of its Alertmanager group fired so recently that the group may still have been open. */
   group_was_open: z.boolean(),
   /** Why this run cannot vouch that it was this rule's alert that the sources saw. */
   doubt: z.string().nullable(),
@@ -62,7 +62,7 @@ export const alertPathShape = z.object({
   stages: stagesShape,
   /** The stages after `firing` that the target's sources can show. */
   awaited: z.array(z.enum(['at_alertmanager', 'delivered'])),
-  /** What Alertmanager's counters did under the fault. They cover all its receivers. */
+  /** For an alert that was not delivered, what Alertmanager's counters did. They cover all its receivers. */
   sending: z.enum(['none', 'sent', 'failed']).nullable(),
   /** The other alerts that began under the fault. */
   others: names,

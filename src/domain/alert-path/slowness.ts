@@ -4,15 +4,16 @@ import { seconds } from '../text.js';
 import { because, type Diagnosis, joined } from './cause.js';
 import { written } from './forecast.js';
 import type { AlertPath, FollowedRule } from './path.js';
-import { changeToMeet, sum, toBlame, type Wait, waitsOf } from './waits.js';
+import { changeToMeet, RESOLVED_RESENT_SECONDS, sum, toBlame, type Wait, waitsOf } from './waits.js';
 
 export function heldInGroup({ name, settings: { group_interval_s } }: FollowedRule): Diagnosis {
   const interval = written(group_interval_s ?? 0);
+  const cooldown = Math.ceil((group_interval_s ?? 0) + RESOLVED_RESENT_SECONDS + 60);
   return because(
     'group_interval',
     `${name} joined a group with a recent notice, so Alertmanager held it for the next (group_interval: ${interval}).`,
     `Lower group_interval below the SLA, or add a label to group_by that gives this alert a group of its own. ` +
-      `If the recent notice was an earlier run's, set cooldown_seconds to ${Math.ceil((group_interval_s ?? 0) + 60)}.`,
+      `If the recent notice was an earlier run's, set cooldown_seconds to ${cooldown}.`,
   );
 }
 

@@ -19,6 +19,9 @@ export interface Wait {
 /** What a notice may take on its way, beyond the wait that Alertmanager was told to make. */
 export const TRANSIT_SECONDS = 2;
 
+/** Prometheus sends a resolved alert again and again for this long, which can keep its Alertmanager group open. */
+export const RESOLVED_RESENT_SECONDS = 900;
+
 const between = (from: number, to: number): number => Math.max(0, to - from) / 1000;
 const plain = (kind: WaitKind, length: number): Wait => ({ kind, seconds: length, worst: length });
 

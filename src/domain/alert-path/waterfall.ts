@@ -28,10 +28,13 @@ export interface Waterfall {
 
 const setting = (name: string, value: number | null): string => (value === null ? '' : `${name}: ${written(value)}`);
 
-function stagesAhead({ awaited, stages }: AlertPath, rule: FollowedRule): [keyof Stages, string, string][] {
+function stagesAhead({ awaited, stages, sending }: AlertPath, rule: FollowedRule): [keyof Stages, string, string][] {
   const { scrape_s, evaluation_s, for_s, group_wait_s, group_interval_s } = rule.settings;
   const held = ((stages.delivered ?? stages.restore) - (stages.firing ?? 0)) / 1000;
-  const waitedForNext = rule.group_was_open && Math.abs(held - (group_wait_s ?? 0)) > TRANSIT_SECONDS;
+  const fitsInterval = held <= (group_interval_s ?? 0) + TRANSIT_SECONDS;
+  const isPastWait = held > (group_wait_s ?? 0) + TRANSIT_SECONDS;
+  const isEarly = stages.delivered !== null && held < (group_wait_s ?? 0) - TRANSIT_SECONDS;
+  const waitedForNext = (rule.group_was_open || sending === 'none') && ((isPastWait && fitsInterval) || isEarly);
   const grouping = waitedForNext ? setting('group_interval', group_interval_s) : setting('group_wait', group_wait_s);
   const all: [keyof Stages, string, string][] = [
     ['bad_scrape', 'First bad scrape', setting('scrape_interval', scrape_s)],

@@ -143,6 +143,7 @@ footer p, footer pre, footer ul { margin-top: 0.6rem; }
   .lane svg { grid-area: 2 / 1 / 3 / 3; }
   .waterfall { padding: 0.6rem; }
   .step > span { padding: 0.3rem 0 0; }
+  .step code { display: block; margin: 0.1rem 0 0; }
   thead, td:empty { display: none; }
   tbody tr { display: flex; flex-wrap: wrap; gap: 0 0.6rem; padding: 0.4rem 0; }
   tbody th { width: 100%; }

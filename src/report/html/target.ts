@@ -7,6 +7,7 @@ import { groupBy } from '../../domain/group.js';
 import { hasTimeline, type RunRecord, type StoredRecord, type Verdict } from '../../domain/record.js';
 import { NOT_RESTORED } from '../../domain/summary.js';
 import type { Refusal, ReportedRun, ReportedTarget } from '../model.js';
+import { reasonsOf } from '../reasons.js';
 import { peopleWords } from '../../domain/approval/people.js';
 import {
   doubtWords,
@@ -62,17 +63,19 @@ function runBody(record: StoredRecord): Markup {
 function runBlock(run: ReportedRun, open: boolean): Markup {
   const { path, record } = run;
   const doubt = doubtWords(run);
+  const { verdict, remarks } = reasonsOf(record);
   return markup`
     <details class="run" id="${runAnchor(path)}"${open && markup` open`}>
       <summary>
         ${record.restore_confirmed === false ? badge('bad', NOT_RESTORED) : badge(VERDICT_SIGNS[record.verdict], record.verdict)}
         <time>${minuteOf(record.timestamp)}</time>
         <span>
-          ${record.restore_confirmed === false && `After ${record.verdict}. `}${summaryOf(record)}
+          ${record.restore_confirmed === false && `After ${record.verdict}. `}${verdict}
           ${doubt && markup` <b class="warn">${icon('warn')}${doubt}</b>`}
         </span>
       </summary>
       ${runBody(record)}
+      ${remarks && markup`<p class="note">${remarks}</p>`}
       <p class="note"><code>${path}</code></p>
     </details>`;
 }

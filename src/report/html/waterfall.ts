@@ -21,7 +21,7 @@ function stepRow(step: Step, place: (seconds: number) => number, slaSeconds: num
       <span>${name}${note && markup` <code>${note}</code>`}</span>
       <svg aria-hidden="true">
         <line class="guide" x2="100%" y1="12" y2="12"/>
-        ${bar(reached ? (isTimed ? 'stage' : 'restore') : 'unknown', from, to)}
+        ${bar(reached ? (isTimed ? 'stage' : 'restore') : 'unknown', from, isLate ? Math.max(from, slaSeconds) : to)}
         ${isLate && bar('overdue', Math.max(from, slaSeconds), to)}
         <line class="deadline" x1="${deadline}" x2="${deadline}" y2="100%"/>
       </svg>
