@@ -1,8 +1,8 @@
 // This module runs what a worker does outside any workflow: it relays the kill switch and looks after lost runs.
 
 import type { WorkerContext } from '../activities/context.js';
-import { auditKillSwitch } from '../adapters/evidence/kill-switch-trail.js';
 import { dayCloser } from '../activities/game-day/closing.js';
+import { auditKillSwitch } from '../adapters/evidence/kill-switch-trail.js';
 import { killSwitchStamp } from '../adapters/root/kill-switch.js';
 import { tidyRuns } from '../adapters/run/current.js';
 import { openRuns, pruneRuns } from '../adapters/run/store.js';

@@ -73,7 +73,7 @@ describe.skipIf(!has('ssh-keygen', 'ssh-agent', 'chromium'))('a target with sign
       approvalStatement({ id: 'another-run', definitions }, execution),
       approvalStatement({ id, definitions: [{ ...definitions[0]!, definition_hash: '0'.repeat(64) }] }, execution),
     ])
-      await run.signal('approve', { by: 'ben', signature: await keys.sign('ben', statement) });
+      await run.signal('approve', { by: 'ben', signature: keys.sign('ben', statement) });
     await until('both to be refused', () => refusalsOf(id).length === 2);
     for (const key of [['--key', keys.file('stranger')], ['--key', keys.file('ana')], []])
       expect((await smith.cli('approve', '--by', 'ben', ...key)).code).toBe(5);
@@ -164,7 +164,8 @@ describe.skipIf(!has('ssh-keygen', 'ssh-agent', 'chromium'))('a target with sign
   test('leaves records that verify once the keys are off the list, and not with a signature changed or moved', async () => {
     smith.write('allowed_signers', '');
     expect((await smith.cli('verify', '--json')).json).toMatchObject({ ok: true, signed_records: 4 });
-    expect((await smith.cli('report', '--out', keys.file('report.html'))).code).toBe(0);
+    for (const format of ['html', 'md'])
+      expect((await smith.cli('report', '--format', format)).stdout).toContain('approved by ben (signed, SHA256:');
 
     const records = smith.records();
     const single = records.find(({ game_day, signatures }) => !game_day && signatures?.request)!;
@@ -182,10 +183,10 @@ describe.skipIf(!has('ssh-keygen', 'ssh-agent', 'chromium'))('a target with sign
       { approved_by: 'cleo' },
       { signatures: { request, approval: null }, approved_by: null },
       { signatures: { request, approval: { ...approval!, signature: request!.signature } } },
-      { signatures: { request, approval: { ...approval!, signature: await keys.sign('ana', approval!.statement) } } },
+      { signatures: { request, approval: { ...approval!, signature: keys.sign('ana', approval!.statement) } } },
     ];
     const files = [{}, ...forgeries].map((changes, index) => ({ path: `${index}`, record: { ...single, ...changes } }));
-    const { signed, damage } = await checkSignedRecords(files);
+    const { signed, damage } = checkSignedRecords(files);
     expect([signed, damage.map(({ path }) => path).join('')]).toEqual([1, '1234567']);
   });
 });

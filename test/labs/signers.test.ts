@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { rootAt } from '../../src/adapters/root/root.js';
 import { allowedSignersFile } from '../../src/adapters/signing/allowed-signers.js';
 import { type Asking, lapseOf, takeApproval, takeRequest } from '../../src/adapters/signing/two-signers.js';
@@ -38,16 +38,16 @@ describe.skipIf(!has('ssh-keygen'))('the two-person rule, with real keys', () =>
     definitions: [{ target: 'proxy', definition_hash: 'a'.repeat(64) }],
     approvers,
   });
-  const requestBy = async (name: string, asking: Asking, at = iso(Date.now())) => ({
+  const requestBy = (name: string, asking: Asking, at = iso(Date.now())) => ({
     at,
-    signature: await keys.sign(name, requestStatement(asking, at)),
+    signature: keys.sign(name, requestStatement(asking, at)),
   });
 
   /** Ana asks, and `key` approves. */
-  async function approval(key: string, approvers?: string[]) {
+  function approval(key: string, approvers?: string[]) {
     const asking = newAsking(approvers);
-    expect(await takeRequest(root(), asking, await requestBy('ana', asking))).toHaveProperty('request.key');
-    return takeApproval(root(), asking.id, await keys.sign(key, approvalStatement(asking, asking.execution)));
+    expect(takeRequest(root(), asking, requestBy('ana', asking))).toHaveProperty('request.key');
+    return takeApproval(root(), asking.id, keys.sign(key, approvalStatement(asking, asking.execution)));
   }
 
   test.each([
@@ -57,14 +57,14 @@ describe.skipIf(!has('ssh-keygen'))('the two-person rule, with real keys', () =>
     ['a line for git first', 'ben', () => keys.line('ben', 'git namespaces="git"') + keys.line('ben'), 'ben'],
     ['a quoted name', 'ben', () => keys.line('ben', '"Ben Okri"'), 'Ben Okri'],
     ['a certificate', 'certified-cert.pub', () => keys.line('authority', 'cleo,dev cert-authority'), 'cleo'],
-  ])('a second person counts, listed with %s', async (_, key, lines, by) => {
+  ])('a second person counts, listed with %s', (_, key, lines, by) => {
     list('# The platform team\n\n', keys.line('ana'), lines());
-    expect(await approval(key)).toMatchObject({ by });
+    expect(approval(key)).toMatchObject({ by });
   });
 
-  test('a list that was saved on Windows reads as a clean one', async () => {
+  test('a list that was saved on Windows reads as a clean one', () => {
     list('\ufeff', (keys.line('ana') + keys.line('ben')).replaceAll('\n', '\r\n'));
-    expect(await approval('ben')).toMatchObject({ by: 'ben' });
+    expect(approval('ben')).toMatchObject({ by: 'ben' });
   });
 
   test.each([
@@ -83,9 +83,9 @@ describe.skipIf(!has('ssh-keygen'))('the two-person rule, with real keys', () =>
       ],
     ],
     ['a pattern that fits the requester', 'spare', () => [keys.line('ana'), keys.line('spare', 'ben,an*')]],
-  ])('%s is one person', async (_, key, lines) => {
+  ])('%s is one person', (_, key, lines) => {
     list(...lines());
-    expect(await approval(key)).toMatch(/Whoever requested/);
+    expect(approval(key)).toMatch(/Whoever requested/);
   });
 
   test.each([
@@ -94,22 +94,30 @@ describe.skipIf(!has('ssh-keygen'))('the two-person rule, with real keys', () =>
     ['is only for git', () => keys.line('ben', 'ben namespaces="git"'), /namespaces/],
     ['has expired', () => keys.line('ben', 'ben valid-before="20200101"'), /out of date/],
     ['has only a pattern', () => keys.line('ben', '*@example.com'), /pattern/],
-  ])('a key that %s is refused', async (_, line, why) => {
+  ])('a key that %s is refused', (_, line, why) => {
     list(keys.line('ana'), line());
-    expect(await approval('ben')).toMatch(why);
+    expect(approval('ben')).toMatch(why);
   });
 
-  test('with approvers, the second signer is one of them under any of their names', async () => {
+  test('a worker without ssh-keygen refuses, and says what it lacks', () => {
+    const asking = newAsking();
+    const request = requestBy('ana', asking);
+    vi.stubEnv('PATH', keys.dir);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    expect(takeRequest(root(), asking, request)).toMatch(/need ssh-keygen/);
+  });
+
+  test('with approvers, the second signer is one of them under any of their names', () => {
     list(keys.line('ana'), keys.line('ben'), keys.line('ben', 'benjamin'));
-    expect(await approval('ben', ['cleo', 'ana'])).toMatch(/one of: cleo, ana/);
-    expect(await approval('ben', ['Benjamin'])).toMatchObject({ by: 'benjamin' });
+    expect(approval('ben', ['cleo', 'ana'])).toMatch(/one of: cleo, ana/);
+    expect(approval('ben', ['Benjamin'])).toMatchObject({ by: 'benjamin' });
   });
 
-  test('a signature is good for one id, execution, definition and decision', async () => {
+  test('a signature is good for one id, execution, definition and decision', () => {
     list(keys.line('ana'), keys.line('ben'));
     const asking = newAsking();
-    const request = await requestBy('ana', asking);
-    await takeRequest(root(), asking, request);
+    const request = requestBy('ana', asking);
+    takeRequest(root(), asking, request);
     const definitions = [{ target: 'proxy', definition_hash: 'b'.repeat(64) }];
     for (const statement of [
       approvalStatement({ ...asking, id: 'another' }, asking.execution),
@@ -118,24 +126,22 @@ describe.skipIf(!has('ssh-keygen'))('the two-person rule, with real keys', () =>
       approvalStatement({ ...asking, definitions: [...asking.definitions, ...definitions] }, asking.execution),
       requestStatement(asking, request.at),
     ])
-      expect(await takeApproval(root(), asking.id, await keys.sign('ben', statement))).toMatch(/another run/);
-    expect(await takeApproval(root(), asking.id, 'AAAA')).toMatch(/damaged/);
-    expect(await lapseOf(root(), asking.id)).toMatch(/no signed approval/);
+      expect(takeApproval(root(), asking.id, keys.sign('ben', statement))).toMatch(/another run/);
+    expect(takeApproval(root(), asking.id, 'AAAA')).toMatch(/damaged/);
+    expect(lapseOf(root(), asking.id)).toMatch(/no signed approval/);
 
-    expect(await takeRequest(root(), asking, request)).toHaveProperty('request.by', 'ana');
-    expect(await takeRequest(root(), { ...asking, execution: 'later' }, request)).toMatch(/used before/);
-    expect(await takeRequest(root(), newAsking(), request)).toMatch(/another run/);
+    expect(takeRequest(root(), asking, request)).toHaveProperty('request.by', 'ana');
+    expect(takeRequest(root(), { ...asking, execution: 'later' }, request)).toMatch(/used before/);
+    expect(takeRequest(root(), newAsking(), request)).toMatch(/another run/);
     const old = newAsking();
-    expect(await takeRequest(root(), old, await requestBy('ana', old, iso(Date.now() - 16 * 60_000)))).toMatch(
-      /15 min/,
-    );
+    expect(takeRequest(root(), old, requestBy('ana', old, iso(Date.now() - 16 * 60_000)))).toMatch(/15 min/);
   });
 
-  test.each(['ana', 'ben'])('an approval lapses when the key of %s leaves the list', async (leaver) => {
+  test.each(['ana', 'ben'])('an approval lapses when the key of %s leaves the list', (leaver) => {
     list(keys.line('ana'), keys.line('ben'));
-    await approval('ben');
-    expect(await lapseOf(root(), `run-${count}`)).toBeUndefined();
+    approval('ben');
+    expect(lapseOf(root(), `run-${count}`)).toBeUndefined();
     list(keys.line(leaver === 'ana' ? 'ben' : 'ana'));
-    expect(await lapseOf(root(), `run-${count}`)).toMatch(/not in allowed_signers/);
+    expect(lapseOf(root(), `run-${count}`)).toMatch(/not in allowed_signers/);
   });
 });

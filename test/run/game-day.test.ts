@@ -93,6 +93,14 @@ test('a day covers only what it listed, and only the runs that it starts', async
   expect(world.calls()).toEqual(['inject', 'restore']);
 });
 
+test('a prod target is refused when its twin has just failed, whatever the twin did before', async () => {
+  const failing = { id: 'edge', alert_sla_seconds: 1, late_grace_seconds: 0 };
+  enroll(failing, { id: 'prod-edge', env: 'prod', staging_twin: 'edge' });
+  expect(smith.records()).toContainEqual(expect.objectContaining({ target: 'edge', verdict: 'PASS' }));
+  world.set({ alert: 'never' });
+  expect(summary(await (await begin('prod-edge', 'edge')).result())).toEqual(['FAIL', 'refused (staging_pass)']);
+});
+
 describe('no further run starts', () => {
   beforeEach(() => enroll({ id: 'first', min_hold_seconds: 80 }, { id: 'second', blast_radius: 'trivial' }));
   const faultIsLive = () => until('the fault', world.isFaulty);

@@ -17,6 +17,6 @@ export class Keys {
     execFileSync('ssh-keygen', ['-q', '-t', type, '-N', '', '-f', this.file(name)]);
   /** A line of allowed_signers, which starts with `names` and any options. */
   line = (name: string, names = name) => `${names} ${readFileSync(this.file(`${name}.pub`), 'utf8')}`;
-  sign = async (name: string, statement: string) => (await sign(statement, { file: this.file(name) }))!;
+  sign = (name: string, statement: string) => sign(statement, { file: this.file(name) })!;
   remove = () => rmSync(this.dir, { recursive: true, force: true });
 }

@@ -1,7 +1,6 @@
 // This module holds the activities behind an `approve` signal: checking its signature, and logging one that was refused.
 import { appendAudit } from '../../adapters/evidence/audit-log.js';
 import { takeApproval } from '../../adapters/signing/two-signers.js';
-import { SmithError } from '../../domain/errors.js';
 import { currentExecution, type WorkerContext } from '../context.js';
 
 export interface AnswerActivities {
@@ -15,14 +14,9 @@ export interface AnswerActivities {
 }
 
 export const answerActivities = ({ root }: WorkerContext): AnswerActivities => ({
-  async checkApproval(id, signature) {
-    try {
-      const approval = await takeApproval(root, id, signature);
-      return typeof approval === 'string' ? approval : { by: approval.by };
-    } catch (error) {
-      if (error instanceof SmithError) return `The worker could not check the signature. ${error.message}`;
-      throw error;
-    }
+  checkApproval(id, signature) {
+    const approval = takeApproval(root, id, signature);
+    return Promise.resolve(typeof approval === 'string' ? approval : { by: approval.by });
   },
 
   async auditRefusedApproval(refused, count) {

@@ -8,7 +8,6 @@ import { lapseOf, signaturesOf, takeRequest } from '../../adapters/signing/two-s
 import type { Answering } from '../../domain/answers.js';
 import type { Signatures } from '../../domain/approval/signatures.js';
 import { termsOf } from '../../domain/approval/terms.js';
-import { SmithError } from '../../domain/errors.js';
 import { dayTerms } from '../../domain/game-day/plan.js';
 import type { GateId } from '../../domain/gate-id.js';
 import type { RunRecord } from '../../domain/record.js';
@@ -59,7 +58,7 @@ async function fromDay(
 
   const terms = dayTerms(day.plan);
   if (terms && !day.approval) return { gate: 'approval', reason: 'Its game day has not been approved.' };
-  const lapse = terms?.signed && (await lapseOf(root, day.id));
+  const lapse = terms?.signed && lapseOf(root, day.id);
   if (lapse) return { gate: 'approval', reason: `The game day's approval counts no longer. ${lapse}` };
   if (day.approval) {
     const line = { event: 'approval', target: target.id, run_id: runId, game_day: day.id, ...day.approval } as const;
@@ -86,7 +85,7 @@ async function fromSigner(
   const isScheduled = request.scheduled === true && cameDueAt(target, await startedAt());
   const definitions = [{ target: target.id, definition_hash: definitionHash(target) }];
   const asking = { id, execution, definitions, approvers: target.approvers };
-  const signatures = await takeRequest(root, asking, isScheduled ? 'schedule' : request.signed);
+  const signatures = takeRequest(root, asking, isScheduled ? 'schedule' : request.signed);
   if (typeof signatures === 'string') return { gate: 'approval', reason: signatures };
   const requested_by = signatures.request?.by ?? 'schedule';
   return { requested_by, approved_by: null, to_sign: { definitions, execution }, signatures };
@@ -100,12 +99,7 @@ export async function mandateOf(
   target: Target,
 ): Promise<Mandate | NoMandate> {
   const day = readDay(context.root);
-  try {
-    if (day?.turns.some(({ run_id }) => run_id === runId)) return await fromDay(context, day, runId, target);
-    if (target.signed_approval) return await fromSigner(context, runId, request, target);
-  } catch (error) {
-    if (error instanceof SmithError) return { gate: 'approval', reason: error.message };
-    throw error;
-  }
+  if (day?.turns.some(({ run_id }) => run_id === runId)) return fromDay(context, day, runId, target);
+  if (target.signed_approval) return fromSigner(context, runId, request, target);
   return { requested_by: request.requested_by, approved_by: null, to_sign: null };
 }

@@ -64,9 +64,7 @@ export function openingActivities(context: WorkerContext): OpeningActivities {
 
       const terms = dayTerms(plan);
       const to_sign = terms?.signed ? { definitions: definitionsOf(plan), execution } : null;
-      const signatures =
-        to_sign &&
-        (await takeRequest(root, { id, ...to_sign, approvers: terms?.approvers }, request.signed).catch(safeMessage));
+      const signatures = to_sign && takeRequest(root, { id, ...to_sign, approvers: terms?.approvers }, request.signed);
       if (typeof signatures === 'string') return { turns, ending: refusedDay('approval', signatures) };
 
       const requested_by = signatures?.request?.by ?? request.requested_by;
@@ -78,9 +76,19 @@ export function openingActivities(context: WorkerContext): OpeningActivities {
       );
       const now = Date.now();
       writeDay(root, {
-        ...{ id, execution, plan, turns, requested_by, opened_at: now },
-        ...{ phase: 'announcing', since: now, until: now + PATIENCE_MS },
-        ...{ announced: 'not_reached', approval: null, current: null, ending: null },
+        id,
+        execution,
+        plan,
+        turns,
+        requested_by,
+        opened_at: now,
+        phase: 'announcing',
+        since: now,
+        until: now + PATIENCE_MS,
+        announced: 'not_reached',
+        approval: null,
+        current: null,
+        ending: null,
       });
       return { plan, turns, ending: null, requested_by, to_sign, link: context.linkTo(id, execution) };
     },

@@ -47,16 +47,16 @@ export const fingerprintsOf = (root: Root): string[] => listedKeys(readAllowedSi
 const isPattern = (name: string): boolean => /[*?!]/.test(name);
 
 /** Who made a signature, or else why it counts for nobody. */
-export async function identifySigner(signed: Signed, allowedSigners: string): Promise<Signer | string> {
-  const key = await signingKey(signed);
+export function identifySigner(signed: Signed, allowedSigners: string): Signer | string {
+  const key = signingKey(signed);
   if (!key) return 'The signature is damaged, or was made for another run, definition or decision.';
   const listed = listedKeys(allowedSigners).flatMap((line) => (line.key === key ? line.names : []));
-  const aliases = [...new Set([...listed, ...(await firstNames(signed, allowedSigners))])];
+  const aliases = [...new Set([...listed, ...firstNames(signed, allowedSigners)])];
   if (aliases.length === 0) return `The key ${key} is not in allowed_signers, beside the registry.`;
   if (aliases.every(isPattern)) return `allowed_signers has the key ${key} under a pattern. Give it one person's name.`;
 
   const names: string[] = [];
-  for (const name of aliases) if (!isPattern(name) && (await maySignAs(name, signed, allowedSigners))) names.push(name);
+  for (const name of aliases) if (!isPattern(name) && maySignAs(name, signed, allowedSigners)) names.push(name);
   const [first, ...others] = names;
   return first === undefined
     ? `The line of ${aliases.join(', ')} in allowed_signers is out of date, or its namespaces leave out "${NAMESPACE}".`

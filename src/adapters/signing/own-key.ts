@@ -28,7 +28,7 @@ export async function signWithOwnKey(
   listed: string[],
 ): Promise<string | undefined> {
   if (file !== undefined) {
-    const signature = existsSync(file) ? await sign(statement, { file }) : undefined;
+    const signature = existsSync(file) ? sign(statement, { file }) : undefined;
     if (signature) return signature;
     throw new SmithError(
       `--key names "${file}", which cannot sign. Name a private SSH key that only you may read, or the public half of one ` +
@@ -38,7 +38,7 @@ export async function signWithOwnKey(
   }
   const publicKey = await agentKey(listed);
   if (publicKey === undefined) return undefined;
-  const signature = await sign(statement, { publicKey });
+  const signature = sign(statement, { publicKey });
   if (signature) return signature;
   throw new SmithError('The SSH agent did not sign. Unlock it, or name a key with --key FILE.', EXIT.usage);
 }

@@ -12,12 +12,12 @@ export interface SignedRecords {
   damage: Damage[];
 }
 
-export async function checkSignedRecords(files: Pick<RecordFile, 'path' | 'record'>[]): Promise<SignedRecords> {
+export function checkSignedRecords(files: Pick<RecordFile, 'path' | 'record'>[]): SignedRecords {
   // Every run of a game day keeps the same two signatures.
   const keys = new Map<string, string | undefined>();
-  async function isSound(signed: Signature): Promise<boolean> {
+  function isSound(signed: Signature): boolean {
     const both = `${signed.signature} ${signed.statement}`;
-    if (!keys.has(both)) keys.set(both, await signingKey(signed));
+    if (!keys.has(both)) keys.set(both, signingKey(signed));
     return keys.get(both) === signed.key;
   }
 
@@ -27,8 +27,7 @@ export async function checkSignedRecords(files: Pick<RecordFile, 'path' | 'recor
     const problems = signatureDoubts({ ...record, signatures: record.signatures });
     for (const part of ['request', 'approval'] as const) {
       const signed = record.signatures[part];
-      if (signed && !(await isSound(signed)))
-        problems.push(`The ${part}'s signature was not made by the key it names.`);
+      if (signed && !isSound(signed)) problems.push(`The ${part}'s signature was not made by the key it names.`);
     }
     if (problems.length > 0) result.damage.push({ path, problem: problems.join(' ') });
     else result.signed++;

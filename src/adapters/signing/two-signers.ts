@@ -10,6 +10,7 @@ import {
   type SignedRequest,
 } from '../../domain/approval/signatures.js';
 import { sameName } from '../../domain/approval/terms.js';
+import { safeMessage } from '../../domain/errors.js';
 import { sha256 } from '../files/digest.js';
 import { createFile, readOwnJson, replaceFile } from '../files/files.js';
 import { localFolder, type Root } from '../root/root.js';
@@ -37,10 +38,19 @@ export function signaturesOf(root: Root, id: string, execution: string): Signatu
   return kept?.execution === execution ? { request: kept.request, approval: kept.approval } : undefined;
 }
 
-async function checkRequest(root: Root, asking: Asking, request?: SignedRequest): Promise<Signature | string> {
+/** A worker without `ssh-keygen`, or with a list that it cannot read, refuses and says why. */
+function orWhyNot(check: () => Signature | string): Signature | string {
+  try {
+    return check();
+  } catch (error) {
+    return `The worker could not check the signature. ${safeMessage(error)}`;
+  }
+}
+
+function checkRequest(root: Root, asking: Asking, request?: SignedRequest): Signature | string {
   if (!request) return 'The request must be signed. Start it with "smith run --key FILE", or with a key in your agent.';
   const signed = { statement: requestStatement(asking, request.at), signature: request.signature };
-  const signer = await identifySigner(signed, readAllowedSigners(root));
+  const signer = identifySigner(signed, readAllowedSigners(root));
   if (typeof signer === 'string') return `The request does not count. ${signer}`;
   if (!(Math.abs(Date.now() - Date.parse(request.at)) <= REQUEST_MINUTES * 60_000))
     return `The request was not signed within ${REQUEST_MINUTES} minutes of now. Check both clocks, and start it again.`;
@@ -48,12 +58,12 @@ async function checkRequest(root: Root, asking: Asking, request?: SignedRequest)
 }
 
 /** Takes a request in, or says why not. Only a schedule may ask without a signature. */
-export async function takeRequest(
+export function takeRequest(
   root: Root,
   asking: Asking,
   from: SignedRequest | 'schedule' | undefined,
-): Promise<Signatures | string> {
-  const request = from === 'schedule' ? null : await checkRequest(root, asking, from);
+): Signatures | string {
+  const request = from === 'schedule' ? null : orWhyNot(() => checkRequest(root, asking, from));
   if (typeof request === 'string') return request;
   const kept: Kept = { ...asking, request, approval: null };
   createFile(join(localFolder(root, 'signatures'), fileName(asking.id)), JSON.stringify(kept));
@@ -61,21 +71,21 @@ export async function takeRequest(
 }
 
 /** Both keys are looked up in today's list, so one that was taken off it counts no longer. */
-async function checkApproval(root: Root, kept: Kept, signature: string): Promise<Signature | string> {
+function checkApproval(root: Root, kept: Kept, signature: string): Signature | string {
   const list = readAllowedSigners(root);
   const signed: Signed = { statement: approvalStatement(kept, kept.execution), signature };
-  const approver = await identifySigner(signed, list);
+  const approver = identifySigner(signed, list);
   if (typeof approver === 'string') return approver;
   const { request, approvers } = kept;
   if (request) {
-    const requester = await identifySigner(request, list);
+    const requester = identifySigner(request, list);
     if (typeof requester === 'string') return `The request counts no longer. ${requester}`;
     const sameness = [
       requester.key === approver.key,
       requester.aliases.some((name) => approver.aliases.some((other) => sameName(name, other))),
       // A pattern can give either key the other's name.
-      await maySignAs(request.by, signed, list),
-      await maySignAs(approver.names[0], request, list),
+      maySignAs(request.by, signed, list),
+      maySignAs(approver.names[0], request, list),
     ];
     if (sameness.includes(true)) return `Whoever requested a run cannot approve it, and this key is ${request.by}'s.`;
   }
@@ -86,18 +96,19 @@ async function checkApproval(root: Root, kept: Kept, signature: string): Promise
 }
 
 /** Keeps an approval that counts, or says why it does not. */
-export async function takeApproval(root: Root, id: string, signature: string): Promise<Signature | string> {
+export function takeApproval(root: Root, id: string, signature: string): Signature | string {
   const kept = read(root, id);
   if (!kept) return 'The worker has no signed request to check this against. Do all workers share one root?';
-  const approval = await checkApproval(root, kept, signature);
+  const approval = orWhyNot(() => checkApproval(root, kept, signature));
   if (typeof approval !== 'string') replaceFile(fileOf(root, id), JSON.stringify({ ...kept, approval }));
   return approval;
 }
 
 /** Why an approval that counted when it was given does not count now. */
-export async function lapseOf(root: Root, id: string): Promise<string | undefined> {
+export function lapseOf(root: Root, id: string): string | undefined {
   const kept = read(root, id);
   if (!kept?.approval) return 'The worker has no signed approval for it.';
-  const approval = await checkApproval(root, kept, kept.approval.signature);
+  const { signature } = kept.approval;
+  const approval = orWhyNot(() => checkApproval(root, kept, signature));
   return typeof approval === 'string' ? approval : undefined;
 }

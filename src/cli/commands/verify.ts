@@ -35,7 +35,7 @@ function checkHead(lines: AuditLine[], wanted: string): { at?: string; covers?: 
   return { at: anchor.at, problem: `Lines that the head ${wanted} vouches for are missing or damaged.` };
 }
 
-export default async function verify(options: VerifyOptions): Promise<ExitCode> {
+export default function verify(options: VerifyOptions): ExitCode {
   const wanted = options.head?.trim().toLowerCase();
   if (wanted !== undefined && !/^[0-9a-f]{12,64}$/.test(wanted)) {
     throw new SmithError('--head takes a hash as Smith printed it, or at least its first 12 hex digits.', EXIT.usage);
@@ -51,7 +51,7 @@ export default async function verify(options: VerifyOptions): Promise<ExitCode> 
   }
   const given = wanted === undefined ? {} : checkHead(audit.lines, wanted);
   if (given.problem) damage.unshift({ path, problem: given.problem });
-  const signatures = await checkSignedRecords(records);
+  const signatures = checkSignedRecords(records);
   damage.push(...signatures.damage);
   const result: Verification = {
     ok: damage.length === 0,

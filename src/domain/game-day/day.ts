@@ -1,6 +1,6 @@
 // This module describes a game day under way: its request, each target's turn, what ends it early, and its exit code.
-import { parseSignedRequest, type SignedRequest } from '../approval/signatures.js';
 import type { Answering } from '../answers.js';
+import { parseSignedRequest, type SignedRequest } from '../approval/signatures.js';
 import { EXIT, type ExitCode } from '../errors.js';
 import type { GateId } from '../gate-id.js';
 import { isFields } from '../json.js';
