@@ -1,5 +1,6 @@
 // This module gives Temporal the steps before the baseline and around the approval: gates, announcement and decision.
 
+import { ApplicationFailure } from '@temporalio/client';
 import { appendAudit, readAudit } from '../adapters/evidence/audit-log.js';
 import { outcomeOfRun } from '../adapters/run/current.js';
 import { signaturesOf } from '../adapters/signing/two-signers.js';
@@ -107,7 +108,10 @@ export function admissionActivities(context: WorkerContext): AdmissionActivities
     },
 
     async awaitApproval(runId) {
-      await (await context.driven(runId)).note({ type: 'phase', phase: 'awaiting_approval' });
+      const run = await context.driven(runId);
+      // As after a reset. Nobody is asked to approve a run that can no longer inject.
+      if (run.state.stop) throw ApplicationFailure.nonRetryable('The run was stopped.');
+      await run.note({ type: 'phase', phase: 'awaiting_approval' });
     },
 
     async auditDecision(runId, decision) {
