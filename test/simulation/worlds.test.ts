@@ -121,6 +121,11 @@ test('a slow poll still times a signal closely, and says how closely', async () 
   expect(detection.elapsed_s! - detection.resolution_s!).toBeLessThanOrEqual(1.1);
 });
 
+test.each([300, 900, 1500])("a probe's clock that is %i ms ahead does not cost must_deny its proof", async (ms) => {
+  const record = await recordIn({ probeAheadMs: ms, probeAfter: 1500, denialWaitMs: 700 });
+  expect(record, record.reasons.join(' ')).toMatchObject({ verdict: 'PASS', must_deny: [{ held: true }] });
+});
+
 test('a request that hangs and then gets through is failed_open', async () => {
   expect(await recordIn({ denialWaitMs: 3000, failsOpen: true })).toMatchObject({
     abort_reason: 'failed_open',

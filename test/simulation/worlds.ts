@@ -47,6 +47,8 @@ const NOTHING_WRONG = {
   isAlertBackdated: false,
   outages: [] as { from: number; length: number }[],
   clockStep: null as { at: number; ms: number } | null,
+  /** How far the probe's clock is ahead of Smith's. */
+  probeAheadMs: 0,
   failsOpen: false,
   /** The node dies by itself during the announcement, and the inject does nothing. */
   diesEarly: false,
@@ -126,7 +128,7 @@ export async function playWorld(drawn: World) {
       probe: {
         fastestPollSeconds: 0.5,
         caveats: [],
-        read: () => read(reader, world.probeTrouble, () => sample(isTurned())),
+        read: () => read(reader, world.probeTrouble, () => sample(isTurned(), machine.wallMs() + world.probeAheadMs)),
       },
       service: {
         fastestPollSeconds: 0.5,

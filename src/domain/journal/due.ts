@@ -3,7 +3,7 @@
 import { rulesOf } from '../verdict/judge.js';
 import type { AbortReason, Stop } from '../timeline.js';
 import { breakerIssues } from '../verdict/service-issues.js';
-import { failoverOf, healthyAfterDetection, repeatLimitMs } from '../verdict/service.js';
+import { failoverOf, healthyAfterDetection, provingFrom, repeatLimitMs } from '../verdict/service.js';
 import { detectionSpan } from '../verdict/signals.js';
 import { lostOracle } from '../verdict/spans.js';
 import { cardOf } from '../target.js';
@@ -40,11 +40,12 @@ export function answeredAt(state: JournalState): number | undefined {
 
 /** Once the signals are in, the fault stays until the service has been seen again and every open request is answered. */
 function hasSeenEnough(state: JournalState, evidence: Evidence, now: number): boolean {
-  const since = answeredAt(state) ?? Infinity;
-  if (now < since || !evidence.denials.every(({ trace }) => (trace.denied_until ?? 0) >= since)) return false;
-  const rules = rulesOf(cardOf(state.pinned.target));
   const { service, probe } = signalsOf(evidence);
   const window = { injectAt: evidence.injectAt, sureAt: evidence.sureAt ?? now };
+  // A probe whose clock is a little ahead dates its detection after Smith read it, and the verdict goes by that date.
+  const since = Math.max(answeredAt(state) ?? Infinity, provingFrom(probe, window));
+  if (now < since || !evidence.denials.every(({ trace }) => (trace.denied_until ?? 0) >= since)) return false;
+  const rules = rulesOf(cardOf(state.pinned.target));
   // Where failover is broken or not claimed, any new sample shows that the breaker could see.
   const needsHealth = rules.expects_failover && failoverOf(service, rules, window.injectAt, now).outcome !== 'broken';
   const last = service.slice(-1).map((span) => (needsHealth ? span : { ...span, status: 'up' as const }));
