@@ -2,12 +2,12 @@
 // outlives a clean, a rename or a fresh clone. Each holds `runs/<run id>/`, and `open/<run id>` while a run needs care.
 
 import { execFileSync } from 'node:child_process';
-import { accessSync, constants, existsSync, openSync, readlinkSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, mkdirSync, openSync, readlinkSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { isAbsolute, join } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { errorCode } from '../../domain/errors.js';
 import { sha256 } from '../files/digest.js';
-import { readHead } from '../files/files.js';
+import { readHead, replaceFile } from '../files/files.js';
 import { fromRoot, type Root, rootAt } from '../root/root.js';
 import { namelessUserVariables } from '../system/nameless-user.js';
 
@@ -25,15 +25,36 @@ export function orNothing<T>(attempt: () => T): T | undefined {
   }
 }
 
-/** The installation's own comes first. The one for the root's path holds the runs from before it had an id. */
-export function stateStores(root: Root): string[] {
+const LAST_ID = 'installation-id';
+
+const idIn = (file: string): string | undefined =>
+  /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/.exec(readHead(file, 1024))?.[0];
+
+function storeOfPath(root: Root): string | undefined {
   const named = process.env.XDG_STATE_HOME ?? '';
   const home = isAbsolute(named)
     ? named
     : orNothing(() => join(namelessUserVariables().HOME ?? homedir(), '.local', 'state'));
-  const id = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/.exec(readHead(root.installation, 1024))?.[0];
-  const keys = [...(id ? [id] : []), `path-${sha256(root.dir).slice(0, 32)}`];
-  return home ? keys.map((key) => join(home, 'smith', key)) : [];
+  return home && join(home, 'smith', `path-${sha256(root.dir).slice(0, 32)}`);
+}
+
+/**
+ * The installation's own comes first. The one for the root's path holds the runs from before it had an id. Last is that
+ * of the id which the path's last run had, since a clean removes an id that was never committed.
+ */
+export function stateStores(root: Root): string[] {
+  const ofPath = storeOfPath(root);
+  if (!ofPath) return [];
+  const storeNamedIn = (file: string): string[] => [idIn(file) ?? []].flat().map((id) => join(dirname(ofPath), id));
+  return [...new Set([...storeNamedIn(root.installation), ofPath, ...storeNamedIn(join(ofPath, LAST_ID))])];
+}
+
+/** Notes, outside the root, which id a run at this path is kept under. */
+export function rememberId(root: Root): void {
+  const [ofPath, id] = [storeOfPath(root), idIn(root.installation)];
+  if (!ofPath || id === idIn(join(ofPath, LAST_ID))) return;
+  mkdirSync(ofPath, { recursive: true, mode: 0o700 });
+  replaceFile(join(ofPath, LAST_ID), id ?? '');
 }
 
 const openedRoots = new Map<string, number | undefined>();

@@ -22,7 +22,7 @@ import { discardCopies, type PinnedScripts } from '../actions/pinned-scripts.js'
 import { createFile, discardFile, listFolder, readText } from '../files/files.js';
 import { localFolder, type Root } from '../root/root.js';
 import { Journal, type JournalFile, textOf } from './journal.js';
-import { openMarker, orNothing, rootNow, runFolder, stateStores } from './places.js';
+import { openMarker, orNothing, rememberId, rootNow, runFolder, stateStores } from './places.js';
 
 /** Longer than Temporal keeps a history, so that a reset always finds that its run is over. */
 const KEEP_RUNS_MS = 100 * DAY_MS;
@@ -101,6 +101,7 @@ export function backUp(root: Root, runId: string): string | undefined {
   if (!store || !text) return holding;
   return orNothing(() => {
     addCopy(store, runId, text);
+    rememberId(root);
     return store;
   });
 }

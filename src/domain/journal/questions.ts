@@ -7,6 +7,9 @@ import type { JournalState, LineOf } from './state.js';
 /** A failsafe or restorer writes a line each second, so after this long it is frozen or on a lost host. */
 export const SILENT_MS = 4000;
 
+/** A failsafe that has not stored a record after this long cannot, as when its root is gone. */
+const STORING_MS = 30_000;
+
 /** What the asker can see besides the journal. */
 export interface Viewpoint {
   /** In the run's time. */
@@ -44,7 +47,8 @@ export const isUnrecovered = ({ restoration, isRecovered }: JournalState): boole
 /** Its fault may be live, and no worker, failsafe or restorer is looking after it. */
 export function isStranded(state: JournalState, view: Viewpoint): boolean {
   if (!state.armed || state.closed) return false;
-  if (isPresent(state, state.failsafe, view) || isPresent(state, state.restorer, view)) return false;
+  const isStuck = ageOf(state.endingAt ?? view.now, view.now) >= STORING_MS;
+  if ((isPresent(state, state.failsafe, view) && !isStuck) || isPresent(state, state.restorer, view)) return false;
   return isLeaseExpired(state, view.now) || isDriverDead(state, view);
 }
 

@@ -47,6 +47,7 @@ export interface JournalState {
   glances: { before?: Glance; last?: Glance };
   alertPath?: AlertPath;
   ending?: RunRecord | TurnedAway;
+  endingAt?: number;
   /** The writer that posts the closing announcement. */
   closingPosted?: string;
   closed?: LineOf<'closed'>;
@@ -127,6 +128,7 @@ function addClaim(state: JournalState, line: Line): unknown {
     case 'alert_path':
       return (state.alertPath ??= line.path);
     case 'ending':
+      state.endingAt ??= line.at;
       return (state.ending ??= line.ending);
     case 'closing_posted':
       return (state.closingPosted ??= line.writer);
