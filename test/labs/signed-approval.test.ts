@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { chromium } from 'playwright-core';
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { checkSignedRecords } from '../../src/adapters/signing/signed-records.js';
@@ -164,8 +164,10 @@ describe.skipIf(!has('ssh-keygen', 'ssh-agent', 'chromium'))('a target with sign
   test('leaves records that verify once the keys are off the list, and not with a signature changed or moved', async () => {
     smith.write('allowed_signers', '');
     expect((await smith.cli('verify', '--json')).json).toMatchObject({ ok: true, signed_records: 4 });
-    for (const format of ['html', 'md'])
-      expect((await smith.cli('report', '--format', format)).stdout).toContain('approved by ben (signed, SHA256:');
+    for (const format of ['html', 'md']) {
+      await smith.cli('report', '--format', format, '--out', keys.file(format));
+      expect(readFileSync(keys.file(format), 'utf8')).toContain('approved by ben (signed, SHA256:');
+    }
 
     const records = smith.records();
     const single = records.find(({ game_day, signatures }) => !game_day && signatures?.request)!;
