@@ -1,6 +1,7 @@
 // This module draws one target's card in the report: its standing, its trends and each of its runs.
 
 import { diagnosisOf, pathOf } from '../../domain/alert-path/trials.js';
+import { peopleWords } from '../../domain/approval/people.js';
 import { minuteOf } from '../../domain/day.js';
 import { summaryOf } from '../../domain/evidence/standing.js';
 import { groupBy } from '../../domain/group.js';
@@ -8,7 +9,6 @@ import { hasTimeline, type RunRecord, type StoredRecord, type Verdict } from '..
 import { NOT_RESTORED } from '../../domain/summary.js';
 import type { Refusal, ReportedRun, ReportedTarget } from '../model.js';
 import { reasonsOf } from '../reasons.js';
-import { peopleWords } from '../../domain/approval/people.js';
 import {
   doubtWords,
   factsOf,
