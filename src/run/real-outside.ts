@@ -103,9 +103,9 @@ export function realOutside(opened: Root, runId: string, state: JournalState): O
     const deadline = performance.now() + (options.timeoutMs ?? timeoutMsOf(target.restore));
     const { result, isLate } = await actOnce(name, options);
     const timeoutMs = Math.floor(deadline - performance.now());
-    if (name === 'restore' && isLate && succeeded(result) && timeoutMs > 0)
-      await actOnce(name, { ...options, timeoutMs });
-    return result;
+    if (name !== 'restore' || !isLate || !succeeded(result)) return result;
+    // If the second run fails, the service may never have met those files.
+    return timeoutMs > 0 ? (await actOnce(name, { ...options, timeoutMs })).result : { ended: 'timed_out' };
   }
 
   return {
