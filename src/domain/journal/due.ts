@@ -1,12 +1,12 @@
 // This module says what is due next in a run: when the workflow has seen enough, and when the failsafe must act.
 
-import { rulesOf } from '../verdict/judge.js';
+import { cardOf } from '../target.js';
 import type { AbortReason, Stop } from '../timeline.js';
+import { rulesOf } from '../verdict/judge.js';
 import { breakerIssues } from '../verdict/service-issues.js';
 import { failoverOf, healthyAfterDetection, provingFrom, repeatLimitMs } from '../verdict/service.js';
 import { detectionSpan } from '../verdict/signals.js';
 import { lostOracle } from '../verdict/spans.js';
-import { cardOf } from '../target.js';
 import type { Evidence } from './evidence.js';
 import { isLeaseExpired, isUndone } from './questions.js';
 import type { JournalState } from './state.js';
