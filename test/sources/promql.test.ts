@@ -76,3 +76,9 @@ test('only a source that is cheap to read may be polled faster than the target s
   expect(fastest({ snapshot_source: { type: 'command', run: ['./health'] } })).toBe(10);
   expect(fastest({ probe: { type: 'datadog', monitor_id: 7 } })).toBe(10);
 });
+
+test('a selector is not given a matcher that it has already', () => {
+  expect(withMatchers('up{job="auth"} + a{job!="auth"} + b{job="auth", node="b"}', { node: 'b', job: 'auth' })).toBe(
+    'up{node="b", job="auth"} + a{node="b", job="auth", job!="auth"} + b{job="auth", node="b"}',
+  );
+});

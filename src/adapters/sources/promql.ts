@@ -78,11 +78,13 @@ export const selectorsIn = (expression: string): string[] => [
 
 /** The expression, with every selector narrowed to series that have these labels. */
 export function withMatchers(expression: string, labels: Record<string, string>): string {
-  const added = Object.entries(labels)
-    .map(([name, value]) => `${/^[a-z_]\w*$/i.test(name) ? name : JSON.stringify(name)}=${JSON.stringify(value)}`)
-    .join(', ');
-  if (!added) return expression;
+  const wanted = Object.entries(labels).map(
+    ([name, value]) => `${/^[a-z_]\w*$/i.test(name) ? name : JSON.stringify(name)}=${JSON.stringify(value)}`,
+  );
   return within(parsePromql(expression), 'VectorSelector').reduceRight((narrowed, selector) => {
+    const present = within(selector, 'UnquotedLabelMatcher').map((matcher) => textOf(expression, matcher));
+    const added = wanted.filter((matcher) => !present.includes(matcher)).join(', ');
+    if (!added) return narrowed;
     const matchers = selector.getChild('LabelMatchers');
     const at = matchers ? matchers.from + 1 : selector.to;
     const insert = matchers ? `${added}${matchers.firstChild ? ', ' : ''}` : `{${added}}`;
