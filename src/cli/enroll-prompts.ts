@@ -48,7 +48,7 @@ export async function askLabels(alerts: PossibleAlert[], given: Labels): Promise
         message,
         values.map((value) => ({ value })),
       )
-    : await askText(message, known);
+    : await askText(`${message} Type the label's value as Prometheus shows it.`, known);
   return askLabels(alerts, { ...given, [name]: value });
 }
 
