@@ -20,11 +20,11 @@ function git(folder: string, ...args: string[]) {
   return execFileSync('git', [...identity, ...args], { cwd: folder, encoding: 'utf8', stdio: 'pipe' });
 }
 
-/** Smith's processes are known by a variable that only this test sets. */
+/** Smith's processes are known by their temporary folder, which even the embedded server is given. */
 function processesOf(mark: string) {
   return listFolder('/proc').filter((pid) => {
     try {
-      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/environ`, 'utf8').includes(`XDG_STATE_HOME=${mark}\0`);
+      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/environ`, 'utf8').includes(`TMPDIR=${mark}\0`);
     } catch {
       return false;
     }
@@ -53,6 +53,7 @@ async function killEverything(mark: string) {
 async function repository() {
   const top = mkdtempSync(join(tmpdir(), 'smith-work-tree-'));
   const state = join(top, 'state');
+  mkdirSync(state);
   const world = await World.start();
   const opened: Installation[] = [];
   onTestFinished(async () => {
@@ -62,7 +63,7 @@ async function repository() {
     rmSync(top, { recursive: true, force: true, maxRetries: 3 });
   });
   const open = async (name: string) => {
-    opened.push(await Installation.create({ root: join(top, name), env: { XDG_STATE_HOME: state } }));
+    opened.push(await Installation.create({ root: join(top, name), env: { XDG_STATE_HOME: state, TMPDIR: state } }));
     return opened.at(-1)!;
   };
   const clone = (name: string) => {
