@@ -17,7 +17,7 @@ export const stepIssues = (steps: Timeline['clock_steps'], injectAt: number): Is
 export function skewSentence({ source, ms, inferred }: Skew): string {
   const by = seconds(Math.abs(ms) / 1000);
   return inferred
-    ? `Samples of ${source} were dated ${by} or more before they could be read: its clock is behind Smith's, or it is slow to publish.`
+    ? `Samples of ${source} were dated ${by} or more before they could be read. A scrape that hangs until its timeout does that, as does a clock that is behind Smith's.`
     : `The clock of ${source} is ${by} ${ms < 0 ? 'behind' : 'ahead of'} Smith's. Synchronise the two.`;
 }
 
