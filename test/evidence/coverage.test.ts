@@ -111,6 +111,16 @@ test('the most severe unproven rule comes first, with the line that enrolls it',
   expect(stdout).not.toContain('127.0.0.1');
 });
 
+test('a rule whose target has not run yet is to be run, and not enrolled again', async () => {
+  rules = [rule('Slow', 'error'), rule('Slow')];
+  const root = rootWith('proxy');
+  const source = `{ type: alertmanager, url: "${server.url}", match: { alertname: Slow, severity: error } }`;
+  edit(root.registry, (text) => text.replace(/alert_source:.*/, `alert_source: ${source}`));
+  const { stdout } = await callAsync(coverage, root, {});
+  expect(stdout.match(/smith \w+ \S+/g)).toEqual(['smith run proxy', 'smith enroll slow-warning']);
+  expect(await standings(root)).toEqual(['never', 'never']);
+});
+
 test('--min exits 3 below it, and an ignored rule leaves the count, with its reason in the report', async () => {
   const root = rootWith('proxy');
   const exitAt = async (min: string) => (await callAsync(coverage, root, { min })).code;

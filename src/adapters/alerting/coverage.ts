@@ -1,6 +1,6 @@
 // This module gathers what coverage is worked out from: the rules of the registry's Prometheus servers, and the records.
 
-import { type Coverage, coverageOf, type ListedServer } from '../../domain/alert-path/coverage.js';
+import { type Aim, type Coverage, coverageOf, type ListedServer } from '../../domain/alert-path/coverage.js';
 import { trialsIn } from '../../domain/alert-path/trials.js';
 import { damagedRecordOf } from '../../domain/audit.js';
 import { EXIT, SmithError } from '../../domain/errors.js';
@@ -16,7 +16,7 @@ import type { Root } from '../root/root.js';
 import { unknownFrom } from '../sources/unreadable.js';
 import { shownName } from './names.js';
 import { fixedLabels, readRules } from './rules.js';
-import { addressOf, normalised, prometheusIn, serverKey } from './servers.js';
+import { addressOf, alertmanagerOf, normalised, prometheusIn, serverKey } from './servers.js';
 
 interface Server {
   name: string;
@@ -59,6 +59,20 @@ async function listRules({ name, keys, spec }: Server, home: string): Promise<Li
   }
 }
 
+function aimOf(target: Target): Aim[] {
+  const probe = prometheusIn(target.probe);
+  const { alertname, severity } = alertmanagerOf(target)?.match ?? {};
+  if (!probe || !alertname) return [];
+  return [
+    {
+      target: target.id,
+      server: serverKey(probe),
+      rule: shownName(alertname),
+      severity: severity && shownName(severity),
+    },
+  ];
+}
+
 export interface CoverageScope {
   /** Only the server at this address. */
   prometheus?: string;
@@ -85,6 +99,7 @@ export async function readCoverage(root: Root, scope: CoverageScope = {}): Promi
     trials: records
       .filter(({ record }) => Date.parse(record.timestamp) <= (scope.asOfMs ?? Infinity))
       .flatMap(({ record }) => trialsIn(record)),
+    aims: targets.flatMap(aimOf),
     retestDays: new Map(targets.map(({ id, retest_days }) => [id, retest_days])),
     damagedOn: new Map(damaged.map(({ id, day }) => [id, day])),
     ignore: loadSettings(root).settings.coverage.ignore.map(({ rule, group, reason }) => ({

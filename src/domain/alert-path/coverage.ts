@@ -38,6 +38,14 @@ export interface Trial {
   path: AlertPath | null;
 }
 
+/** The rule that a target's `match` names. */
+export interface Aim {
+  target: string;
+  server: string;
+  rule: string;
+  severity: string | undefined;
+}
+
 export interface IgnoredRule {
   rule: string;
   group?: string;
@@ -49,6 +57,7 @@ export interface CoverageInput {
   servers: ListedServer[];
   /** Oldest first. */
   trials: Trial[];
+  aims: Aim[];
   /** Of the enrolled targets. */
   retestDays: Map<string, number>;
   /** The day of each target's latest damaged record, which could be a FAIL. */
@@ -62,7 +71,7 @@ export interface CoveredRule {
   severity: string | null;
   server: string;
   standing: RuleStanding;
-  /** Those whose runs followed it. */
+  /** Those whose runs followed it, and those that name it and have yet to try a rule. */
   targets: string[];
   last_proven_at: string | null;
 }
@@ -136,6 +145,11 @@ function rankOf({ standing, severity }: CoveredRule): number {
 export function coverageOf(input: CoverageInput): Coverage {
   const [rules, ignored, unreadable]: [CoveredRule[], Coverage['ignored'], Coverage['unreadable']] = [[], [], []];
   const ignoring = groupBy(input.ignore, ({ rule }) => rule);
+  const tried = new Set(input.trials.map(({ target }) => target));
+  const untried = groupBy(
+    input.aims.filter(({ target }) => !tried.has(target)),
+    ({ rule }) => rule,
+  );
   for (const server of input.servers) {
     if (typeof server.rules === 'string') {
       unreadable.push({ server: server.name, reason: server.rules });
@@ -146,7 +160,10 @@ export function coverageOf(input: CoverageInput): Coverage {
       const { name, group, severity } = rule;
       const reason = ignoring.get(name)?.find((entry) => (entry.group ?? group) === group)?.reason;
       const trials = trialsOf.get(rule) ?? [];
-      const targets = [...new Set(trials.map(({ target }) => target))].sort();
+      const aims = (untried.get(name) ?? []).filter(
+        (aim) => server.keys.includes(aim.server) && (aim.severity ?? severity) === severity,
+      );
+      const targets = [...new Set([...trials, ...aims].map(({ target }) => target))].sort();
       if (reason) ignored.push({ name, group, reason });
       else rules.push({ name, group, severity, server: server.name, targets, ...standingOf(rule, trials, input) });
     }
