@@ -94,7 +94,7 @@ function arrival(target: Target, home: string, rule: Rule, settings: PathSetting
 
 async function foresee(api: Api, target: Target, home: string): Promise<CheckResult[]> {
   const [rules, external] = await Promise.all([readRules(api), readExternalLabels(api)]);
-  const [rule, ...rivals] = likelyRules(target, rules, external);
+  const [rule, ...others] = likelyRules(target, rules, external);
   if (!rule) return [noRule(target, rules)];
   const name = shownName(rule.name);
   const differing = conflictingLabels(target, fixedLabels(rule)).join(', ');
@@ -117,8 +117,8 @@ async function foresee(api: Api, target: Target, home: string): Promise<CheckRes
     group_wait_s: taken?.route.groupWait.seconds ?? null,
     group_interval_s: taken?.route.groupInterval.seconds ?? null,
   });
-  const several = `${rivals.length + 1} rules could raise this alert, and the forecast is of the first. Add a label to match.`;
-  return rivals.length > 0 ? [foreseen, warn(several)] : [foreseen];
+  const several = `${others.length + 1} rules could raise this alert, and the forecast is of the first. Add a label to match.`;
+  return others.length > 0 ? [foreseen, warn(several)] : [foreseen];
 }
 
 /** Nothing where the probe is not Prometheus, or no alert source hears from it. */

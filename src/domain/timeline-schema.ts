@@ -111,7 +111,7 @@ export const restorationSchema = z.object({
   finished_at: time,
   attempts: z.number(),
   confirmed: z.boolean(),
-  /** False where neither the probe nor `fault_check` saw the fault, so nothing could see it go. */
+  /** False where neither the probe nor `fault_check` showed the fault, so nothing could see it go. */
   witnessed: z.boolean().default(false),
   /** Why recovery is not confirmed. */
   detail: z.string().optional(),
@@ -156,6 +156,7 @@ export const rulesSchema = z.object({
   expects_failover: z.boolean(),
   abort_threshold: z.enum(['degraded', 'down']),
   failover_tolerance_seconds: z.number(),
+  min_hold_seconds: z.number().default(0),
   poll_interval_seconds: z.number(),
   service_poll_interval_seconds: z.number(),
   must_deny: z.boolean(),

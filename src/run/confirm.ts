@@ -54,7 +54,9 @@ export async function confirmRecovery(run: Run, isOver: () => boolean): Promise<
   const deadline = run.now() + target.restore_timeout_seconds * 1000 + Math.max(0, ...skews.skews.map(({ ms }) => -ms));
   let checkSawFault =
     target.fault_check !== undefined && (evidence?.seenAt ?? imported?.evidence?.fault_at ?? null) !== null;
-  let probeTurned = (imported?.evidence?.probe ?? evidence?.probe.spans ?? []).some(isTurned);
+  // A probe that had gone back to `up` by itself cannot see the fault go.
+  const lastSeen = (imported?.evidence?.probe ?? evidence?.probe.spans ?? []).findLast(({ unknown }) => !unknown);
+  let probeTurned = lastSeen !== undefined && isTurned(lastSeen);
   let complaint = 'the probes could not be read';
   let streak: number[] = [];
   await poll(run, {

@@ -60,7 +60,7 @@ export class Answers {
   }
 
   /** Resolves once every refused approval has its audit line. */
-  async settled(): Promise<void> {
+  async untilAudited(): Promise<void> {
     while (this.status.pending_answers > 0) await this.queue;
   }
 

@@ -128,7 +128,7 @@ function close(run: RunState, outcome: Outcome): Promise<Outcome> {
       run.status.ticket_commented = await activities('step')
         .commentOnTicket(ticket, outcome)
         .catch(() => false);
-    await run.answers.settled();
+    await run.answers.untilAudited();
     run.enter('done', outcome);
     return outcome;
   });

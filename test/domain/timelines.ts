@@ -11,6 +11,7 @@ export const RULES: Rules = {
   expects_failover: true,
   abort_threshold: 'degraded',
   failover_tolerance_seconds: 0,
+  min_hold_seconds: 0,
   poll_interval_seconds: 1,
   service_poll_interval_seconds: 1,
   must_deny: false,

@@ -139,6 +139,13 @@ const ROWS: Row[] = [
   ],
   ['killed with every signal seen', { stop: 'kill_switch' }, {}, 'ABORTED kill_switch'],
   ['the maximum duration before the SLAs', { service: u(15), stop: 'max_duration' }, {}, 'ABORTED timeout'],
+  [
+    'the maximum duration before the hold is over',
+    { stop: 'max_duration' },
+    { min_hold_seconds: 31 },
+    'ABORTED timeout',
+  ],
+  ['the maximum duration after it', { stop: 'max_duration' }, { min_hold_seconds: 29 }, 'PASS'],
   ['the maximum duration in the grace', { alerts: [quiet(31)], stop: 'max_duration' }, {}, 'FAIL high niobe'],
   ['recovery unconfirmed on a PASS', { restore: { confirmed: false } }, {}, 'PASS critical john-wick'],
   [

@@ -61,10 +61,7 @@ const RULES: [name: string, ...changes: Change[]][] = [
     ['domain/journal/due.ts', '(trace.denied_until ?? 0) >= since', 'true'],
     ['domain/verdict/denial-issues.ts', 'if (!rules.must_deny) return [];', 'return [];'],
   ],
-  [
-    'only fault_check confirms a restore that failed',
-    ['run/undo.ts', '!succeeded(result) && !checkSawFault', '!succeeded(result) && !seen.witnessed'],
-  ],
+  ['only fault_check confirms a restore that failed', ['run/undo.ts', '!succeeded(result) && !checkSawFault', 'false']],
 ];
 
 test.each(RULES)('a verdict contradicts its world unless %s', async (_, ...changes) => {
@@ -145,3 +142,13 @@ test.each([
     });
   },
 );
+
+test.each([
+  [false, true],
+  [true, false],
+])('where the probe forgets the fault (%s), it witnesses the recovery: %s', async (probeRecovers, witnessed) => {
+  expect((await recordIn({ probeRecovers, holdSeconds: 4 })).timeline.restore).toMatchObject({
+    confirmed: true,
+    witnessed,
+  });
+});

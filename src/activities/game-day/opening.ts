@@ -46,9 +46,9 @@ export function openingActivities(context: WorkerContext): OpeningActivities {
     const isReused = latest?.id === id && latest.execution !== currentExecution();
     if (isReused || turns.some(({ run_id }) => outcomeOfRun(root, run_id)))
       return refusedDay('game_day', `A game day has had the id ${id} already. Use another.`);
-    const rival = await claimTurn(context, id);
-    return rival
-      ? refusedDay('concurrency', `${rival.run_id} is in flight or not recovered. See "smith status".`)
+    const obstacle = await claimTurn(context, id);
+    return obstacle
+      ? refusedDay('concurrency', `${obstacle.run_id} is in flight or not recovered. See "smith status".`)
       : undefined;
   }
 

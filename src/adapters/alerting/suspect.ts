@@ -70,12 +70,12 @@ export async function findSuspect(
   if (!first) return { rule: likely[0], episode: undefined, differing: [], isAmbiguous: likely.length > 1 };
   if (named.length === 1) return { rule: likely[0], ...first, isAmbiguous: false };
 
-  const rivals = rest.filter(
+  const others = rest.filter(
     ({ episode, differing }) => differing.length === 0 && (episode.firingAt ?? Infinity) <= until,
   );
-  const traced = [first, ...rivals].slice(0, MAX_TRACED);
+  const traced = [first, ...others].slice(0, MAX_TRACED);
   const raisers = await Promise.all(traced.map(({ episode }) => raisersOf(episode, named, history)));
   const rule = raisers[0]?.[0];
-  const isAmbiguous = !rule || rivals.length >= MAX_TRACED || new Set(raisers.flat()).size > 1;
+  const isAmbiguous = !rule || others.length >= MAX_TRACED || new Set(raisers.flat()).size > 1;
   return { rule: rule ?? likely[0], ...first, isAmbiguous };
 }

@@ -15,7 +15,7 @@ function withoutText(found: FoundAlert): SeenAlert {
   return Object.fromEntries(kept) as unknown as SeenAlert;
 }
 
-function settled(notices: FoundAlert[], spec: SourceSpec, { id, alert_source }: Target): FoundAlert[] {
+function annotated(notices: FoundAlert[], spec: SourceSpec, { id, alert_source }: Target): FoundAlert[] {
   const ofStates = alert_source.filter((other) => findKind(ALERT_SOURCES, other)?.shows === 'states');
   const isUnseen = (notice: FoundAlert): boolean =>
     ofStates.length > 0 && !ofStates.some((other) => isInSight(notice, spec, other, id));
@@ -35,7 +35,7 @@ export function openAlertSource(spec: SourceSpec, context: Context): AlertSource
     async read(sinceMs) {
       try {
         const { alerts, skewMs } = await (kind ?? unsupported()).read(spec, context, sinceMs);
-        const found = shows === 'notices' ? settled(alerts, spec, context.target) : alerts;
+        const found = shows === 'notices' ? annotated(alerts, spec, context.target) : alerts;
         return { status: 'read', alerts: found.map(withoutText), ...(skewMs !== undefined && { skewMs }) };
       } catch (error) {
         return unknownFrom(error);

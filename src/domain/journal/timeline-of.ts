@@ -8,7 +8,7 @@ import type { JournalState } from './state.js';
 
 const RESCUES: Record<Exclude<Restorer, 'workflow'>, string> = {
   guard: 'The workflow was terminated or reset, so its guard ended the run.',
-  failsafe: 'No worker was driving the run, so the failsafe ended it.',
+  failsafe: 'The failsafe had to end the run before its workflow did.',
   recover: 'The run was stranded, and was ended by recovery.',
 };
 

@@ -42,6 +42,7 @@ export function rulesOf(card: TargetCard): Rules {
     expects_failover: card.expects_failover,
     abort_threshold: card.abort_threshold,
     failover_tolerance_seconds: card.failover_tolerance_seconds,
+    min_hold_seconds: card.min_hold_seconds,
     poll_interval_seconds: card.poll_interval_seconds,
     service_poll_interval_seconds: card.service_poll_interval_seconds,
     must_deny: card.must_deny_type !== null,
@@ -77,7 +78,9 @@ function stopIssue({ reason, detail }: Stop, window: FaultWindow | undefined, ru
   if (reason === 'observed') return window ? undefined : issue('interrupted', STOPS.interrupted);
   if (reason !== 'max_duration') return issue(reason, detail ?? STOPS[reason]);
   const longerSlaMs = Math.max(rules.detect_sla_seconds, rules.alert_sla_seconds) * 1000;
-  return window && window.endAt >= window.faultAt + longerSlaMs ? undefined : issue('timeout', STOPS.timeout);
+  if (!window || window.endAt < window.faultAt + longerSlaMs) return issue('timeout', STOPS.timeout);
+  const isHoldCut = window.endAt < window.sureAt + rules.min_hold_seconds * 1000;
+  return isHoldCut ? issue('timeout', 'The maximum duration came before min_hold_seconds had passed.') : undefined;
 }
 
 /** Aborts come first, then failures. Where the evidence shows what the run was stopped for, it says so in the stop's place. */

@@ -58,7 +58,9 @@ export function caveatsOf(
     passed && 'Every claimed signal came within its SLA.',
     ...unpaged.map(({ source }) => `The alert fired in ${source} at a low urgency, which pages nobody.`),
     passed && !deliveryChecked && 'Alert delivery not checked: the source shows only that the alert fired.',
-    restore?.confirmed && !restore.witnessed && 'The probe could not witness the recovery, since it never turned.',
+    restore?.confirmed &&
+      !restore.witnessed &&
+      'The probe could not witness the recovery, since it was up before the restore.',
     restore?.confirmed &&
       samples < reads &&
       `The recovery's ${reads} reads of the probe gave ${plural(samples, 'distinct sample')}.`,

@@ -107,7 +107,7 @@ async function close(day: DayState): Promise<Day> {
   await activities('step')
     .closeDay(result, requested_by)
     .catch(() => undefined);
-  await day.answers.settled();
+  await day.answers.untilAudited();
   day.status.ending = result.ending;
   day.enter('done');
   return result;
