@@ -396,7 +396,7 @@ describe('the roles', () => {
     const probes = { 'node-0': { status: 'up' }, 'node-1': { status: 'up' }, service: { status: 'degraded' } };
     writeFileSync(join(root.home, 'health.json'), JSON.stringify({ probes }));
     const refusedBy = async (target = 'node-0') =>
-      (await checkGates(root, target, { live: false, findRival: () => null })).preflight.refusal?.gate;
+      (await checkGates(root, target, { live: false, findObstacle: () => null })).preflight.refusal?.gate;
     const decide = (decision: 'approve' | 'reject' | 'release', target?: string) =>
       quarantineDecide({ root: root.dir, decision, by: 'reviewer', reason: 'Looked at it.' }, target);
     const stdout = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
