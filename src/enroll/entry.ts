@@ -60,6 +60,7 @@ export function composeEntry(enrolment: Enrolment): DraftEntry {
   const slas = slaLines(intervals);
   const longestSla = Math.max(...slas.map(({ key, value }) => duration().safeParse(keys[key] ?? value).data ?? 0));
   const claimsFailover = flag().safeParse(keys.expects_failover ?? defaults.expects_failover).data ?? true;
+  const denial = (keys.must_deny ?? defaults.must_deny) ? ' No request that must be denied gets through.' : '';
   const { name } = alert.rule;
   const lines: Line[] = [
     { key: 'id', value: id },
@@ -68,7 +69,7 @@ export function composeEntry(enrolment: Enrolment): DraftEntry {
     ...(owner ? [{ key: 'owner', value: owner }] : []),
     {
       key: 'hypothesis',
-      value: `Under the fault, Prometheus sees it and ${name} fires${claimsFailover ? ', while users notice nothing' : ''}.`,
+      value: `Under the fault, Prometheus sees it and ${name} fires${claimsFailover ? ', while users notice nothing' : ''}.${denial}`,
     },
     ...assumed,
     { key: 'fault', value: fault },
