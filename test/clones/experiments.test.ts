@@ -130,6 +130,7 @@ it('after an unconfirmed restore, runs on the target are refused until a person 
 
   writeFileSync(root.registry, registry);
   for (const name of ['jammed', 'fault']) rmSync(inHome(name));
+  expect((await smith.cli('recover')).code).toBe(0);
   liftKillSwitch(root);
   await until(
     'the kill switch to be seen as lifted',
