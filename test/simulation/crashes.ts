@@ -60,7 +60,9 @@ export async function playCrashes(seed: number): Promise<Played> {
         return { takesMs: dice.oneOf(10, 10, 800, 8000), end: () => ((isFaulty = true), 0) };
       }
       if (restores.some(({ isDead }) => !isDead)) broken.add('Two restores overlapped.');
-      if (smith.records.length > 0) broken.add('A restore began after the record was written.');
+      // Losing the root between an inject's two lines can bring on one needless restore, with nothing injected.
+      const isNeedless = injects === 0 && machine.files[0]!.state === 'gone';
+      if (smith.records.length > 0 && !isNeedless) broken.add('A restore began after the record was written.');
       restores.push(process);
       return { takesMs: dice.oneOf(10, 10, 800, 7000), end: () => (failuresLeft-- > 0 ? 1 : ((isFaulty = false), 0)) };
     },

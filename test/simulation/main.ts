@@ -14,6 +14,7 @@ if (process.send) {
     tally.injected += Number(injected);
     tally.strikes += strikes.length;
   });
+  if (broken) console.error(broken);
   process.send({ ...tally, broken });
 } else {
   const share = Math.ceil(count / availableParallelism());
@@ -25,10 +26,8 @@ if (process.send) {
     ),
   );
   const total = (key: string) => results.reduce((sum, result) => sum + result[key], 0);
-  const broken = results.flatMap((result) => result.broken ?? []);
   console.log(
     `${total('schedules')} schedules kept every promise: ${total('injected')} injected, ${total('strikes')} strikes.`,
   );
-  for (const line of broken) console.error(line);
-  process.exitCode = broken.length > 0 ? 1 : 0;
+  process.exitCode = results.some(({ broken }) => broken) ? 1 : 0;
 }
