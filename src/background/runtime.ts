@@ -1,4 +1,5 @@
 // This module sets up Temporal's SDK for a worker, so that it logs no address and leaves signals to Smith.
+import { setFlagsFromString } from 'node:v8';
 import { DefaultLogger, type LogEntry, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { log } from './log.js';
 
@@ -12,7 +13,11 @@ function forward({ level, message, meta }: LogEntry): void {
   }
 }
 
+/** A worker mostly waits. Left alone, V8 would spend a hundred megabytes on speed that it has no use for. */
+const SMALL_HEAP = ['--optimize-for-size', '--semi-space-growth-factor=1', '--liftoff-only'];
+
 export function installRuntime(): void {
+  for (const flag of SMALL_HEAP) setFlagsFromString(flag);
   Runtime.install({
     logger: new DefaultLogger('WARN', forward),
     telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' }), forward: {} } },
