@@ -50,7 +50,7 @@ async function restoreOnce(run: Run, by: Restorer): Promise<void> {
 }
 
 export async function restore(run: Run, stop: Stop, by: Restorer): Promise<void> {
-  await run.stop(stop, by);
+  await run.stop(stop, by, by !== 'failsafe' && mayActOn(run));
   const restoring = underWay.get(run) ?? restoreOnce(run, by).finally(() => underWay.delete(run));
   underWay.set(run, restoring);
   return restoring;

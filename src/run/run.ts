@@ -64,7 +64,7 @@ export class Run {
     }
   }
 
-  /** False if no disk took the line, so that only this process knows of it. */
+  /** False if the root did not take the line, so that others may not see it, or not in its place. */
   async note(entry: Entry): Promise<boolean> {
     const { clock } = this.outside;
     const at = this.now();
@@ -77,9 +77,9 @@ export class Run {
     return this.journal.append(entry, at);
   }
 
-  /** Gives the reason that stands, which is the first. */
-  async stop(stop: Stop, by: Restorer): Promise<Stop> {
-    if (!this.state.stop) await this.note({ type: 'stop', stop, by });
+  /** Gives the reason that stands, which is the first. `willRestore` says that the caller goes on to restore. */
+  async stop(stop: Stop, by: Restorer, willRestore = false): Promise<Stop> {
+    if (!this.state.stop) await this.note({ type: 'stop', stop, by, willRestore });
     return this.state.stop?.stop ?? stop;
   }
 

@@ -116,12 +116,13 @@ for (const program of STORES) {
       expect(await warnings('job:ok:min')).toEqual([expect.stringMatching(/recording rule/)]);
     });
 
-    test.runIf(program === 'victoria-metrics')('its own dialect is read, and dated', async () => {
-      expect(await read({ query: 'range_last(frozen) default 0' })).toMatchObject({
-        status: 'up',
-        sampledAt: frozenAt,
+    if (program === 'victoria-metrics')
+      test('its own dialect is read, and dated', async () => {
+        expect(await read({ query: 'range_last(frozen) default 0' })).toMatchObject({
+          status: 'up',
+          sampledAt: frozenAt,
+        });
       });
-    });
 
     describe('once series have gone and traffic has stopped', () => {
       const ratio = (route = '') => `irate(errors_total{${route}}[1m]) / irate(requests_total{${route}}[1m])`;

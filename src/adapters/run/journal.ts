@@ -65,7 +65,10 @@ export class Journal {
     return this.folded;
   }
 
-  /** False if no copy took the line. This process then goes by it all the same, and offers it again with the next. */
+  /**
+   * True if the first copy, whose order stands, took the line. If none did, this process goes by it all the same, and
+   * offers it again with the next.
+   */
   append(entry: Entry, at: number): Promise<boolean> {
     const line = { ...entry, writer: this.writer, n: ++this.written, at };
     const result = this.writing.then(() => this.write(line));
@@ -76,12 +79,12 @@ export class Journal {
   private async write(line: Line): Promise<boolean> {
     const lines = [...this.unwritten, line];
     const sync = lines.some(({ type }) => SYNCED.includes(type));
-    let isStored = false;
-    for (const file of this.files) isStored = (await file.append(textOf(lines), sync)) || isStored;
-    this.unwritten = isStored ? [] : lines.filter(({ type }) => type !== 'alive' && type !== 'lease');
+    const taken: boolean[] = [];
+    for (const file of this.files) taken.push(await file.append(textOf(lines), sync));
+    this.unwritten = taken.includes(true) ? [] : lines.filter(({ type }) => type !== 'alive' && type !== 'lease');
     this.read();
     this.fold(line);
-    return isStored;
+    return taken[0] === true;
   }
 
   /** A last line that is no JSON yet may still be being written. Anywhere else, it was torn, and is dropped. */

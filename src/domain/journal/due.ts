@@ -14,6 +14,8 @@ import { signalsOf } from './timeline-of.js';
 
 /** Keeps a record, and the history that carries it, small however long the fault lasts. */
 const MAX_SPANS = 500;
+/** Whoever stops a run in order to restore it claims the turn within this, unless it has died in between. */
+const CLAIM_MS = 1000;
 
 /** From here on, a read that does not show a signal means that it never came. */
 export const giveUpAt = ({ pinned }: JournalState, evidence: Evidence, slaSeconds: number): number =>
@@ -76,10 +78,10 @@ function breach(state: JournalState, evidence: Evidence): Stop | undefined {
 function emergency(state: JournalState, now: number, veto: Stop | undefined): Stop | undefined {
   const { evidence, stop } = state;
   const { max_duration_seconds, failsafe_seconds } = state.pinned.target;
-  // The normal end is the workflow's to restore. Once that has begun, the failsafe waits in line behind it.
-  const isLeftToWorkflow =
-    stop?.stop.reason === 'observed' && !state.restorer && now - stop.at < failsafe_seconds * 1000;
-  if (stop && !isLeftToWorkflow) return stop.stop;
+  // The normal end is the workflow's to restore, and so is any whose writer is about to. Once a restore has begun, the
+  // failsafe waits in line behind it.
+  const graceMs = stop?.stop.reason === 'observed' ? failsafe_seconds * 1000 : stop?.willRestore ? CLAIM_MS : 0;
+  if (stop && (state.restorer || Math.abs(now - stop.at) >= graceMs)) return stop.stop;
   const urgent = (evidence && breach(state, evidence)) ?? veto;
   if (urgent) return urgent;
   if (evidence && now >= evidence.injectAt + max_duration_seconds * 1000) return { reason: 'max_duration' };

@@ -97,7 +97,7 @@ export type Entry =
   /** The wall clock is now this far from the run's time. */
   | { type: 'clock_step'; offsetMs: number }
   /** From here on no inject can start. */
-  | { type: 'stop'; stop: Stop; by: Restorer }
+  | { type: 'stop'; stop: Stop; by: Restorer; willRestore?: boolean }
   /** The first to claim a turn may restore, until somebody claims a later one. */
   | { type: 'restorer'; turn: number; process: ProcessId }
   | { type: 'restore'; action: RunningAction }
