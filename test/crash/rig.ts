@@ -92,8 +92,12 @@ export class Rig {
     await this.begin();
 
     let mayApprove = moment !== 'awaiting_approval';
+    let approvedAt = 0;
     const approver = setInterval(() => {
-      if (mayApprove && this.phase() === 'awaiting_approval') this.handle.signal('approve').catch(() => undefined);
+      // Not often, since each approval that comes too early or twice is audited before the workflow closes.
+      if (!mayApprove || this.phase() !== 'awaiting_approval' || Date.now() - approvedAt < 3000) return;
+      approvedAt = Date.now();
+      this.handle.signal('approve').catch(() => undefined);
     }, 200);
     try {
       const held = await this.reach(moment);

@@ -91,7 +91,9 @@ export class World {
 
   set(changes: Partial<Behaviour>) {
     this.behaviour = { ...this.behaviour, ...changes };
-    for (const verb of ['inject', 'restore'] as const) writeFileSync(this.path(`${verb}.mode`), this.behaviour[verb]);
+    // Only when asked, since an action that is running may be reading its file.
+    for (const verb of ['inject', 'restore'] as const)
+      if (changes[verb]) writeFileSync(this.path(`${verb}.mode`), changes[verb]);
   }
 
   /** Healthy, with no calls yet, and then `changes`. */
