@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { readDay } from '../../adapters/game-day/day-file.js';
 import { findRoot } from '../../adapters/root/root.js';
 import { waitFor } from '../../adapters/system/wait.js';
-import { type Connected, type DayHandle, queryStatus } from '../../client.js';
+import { type DayHandle, queryStatus } from '../../client.js';
 import { EXIT, SmithError } from '../../domain/errors.js';
 import { briefOf, type Day, type DayStatus, lostRun, stoppedDay } from '../../domain/game-day/day.js';
 import { dayTerms } from '../../domain/game-day/plan.js';
@@ -11,9 +11,7 @@ import type { Outcome, RunStatus } from '../../domain/run.js';
 import { plural } from '../../domain/text.js';
 import { approvalPrompt } from '../approval-prompt.js';
 import { ask } from '../ask.js';
-import type { GlobalOptions } from '../context.js';
-import { follow, WAITING_POLL_MS } from '../follow.js';
-import type { LiveView } from '../live-view.js';
+import { follow, type Following, WAITING_POLL_MS } from '../follow.js';
 import { dayNarration } from '../render/game-day.js';
 import { warning } from '../render/screen.js';
 import { type EndedDay, withOutcomes } from './summary.js';
@@ -24,14 +22,10 @@ const LOST_MS = 60_000;
 
 const LOST = new SmithError('The game day is out of reach. "smith status" shows what is in flight.');
 
-export interface FollowingDay {
-  options: GlobalOptions;
-  connected: Connected;
+export interface FollowingDay extends Omit<Following, 'handle' | 'onStatus'> {
   handle: DayHandle;
-  view: LiveView;
   /** Returns true to stop following. */
   onStatus: (status: DayStatus) => boolean;
-  onInterrupt: () => void;
   /** Ends the day. With this, a day that is out of reach is given up, and what it had done is still summed up. */
   giveUp?: () => Promise<void>;
 }
