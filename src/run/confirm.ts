@@ -51,7 +51,7 @@ export async function confirmRecovery(run: Run, isOver: () => boolean): Promise<
   // If the wall clock is set back meanwhile, the moment of the restore moves back with it.
   const restoredAt = (): number =>
     Math.min(startedAtWall, Math.ceil(clock.wallMs() - (clock.monotonicMs() - startedAt)) + 1000);
-  const deadline = run.now() + target.restore_timeout_seconds * 1000 + Math.max(0, ...skews.skews.map(({ ms }) => -ms));
+  const deadline = run.allow(target.restore_timeout_seconds * 1000 + Math.max(0, ...skews.skews.map(({ ms }) => -ms)));
   let checkSawFault =
     target.fault_check !== undefined && (evidence?.seenAt ?? imported?.evidence?.fault_at ?? null) !== null;
   // A probe that had gone back to `up` by itself cannot see the fault go.
@@ -62,7 +62,7 @@ export async function confirmRecovery(run: Run, isOver: () => boolean): Promise<
   await poll(run, {
     read: () => checkHealth(run, restoredAt()),
     everySeconds: () => target.poll_interval_seconds,
-    alsoAt: () => [deadline],
+    alsoAt: () => [deadline()],
     isOver,
     onRead: async (read) => {
       const { probe, fault, complaint: found } = read.value;
@@ -73,7 +73,7 @@ export async function confirmRecovery(run: Run, isOver: () => boolean): Promise<
       complaint = found ?? complaint;
       streak = found || probe.status === 'unknown' ? [] : [...streak, probe.sampledAt];
       // A healthy streak that began in time may finish.
-      return streak.length >= target.baseline_samples || (streak.length === 0 && read.startedAt >= deadline);
+      return streak.length >= target.baseline_samples || (streak.length === 0 && read.startedAt >= deadline());
     },
   });
   return {

@@ -12,6 +12,8 @@ import type { Outside } from './outside.js';
 
 const DEFAULT_ACTION_TIMEOUT_SECONDS = 30;
 const ALIVE_EVERY_MS = 1000;
+/** A process that misses a whole beat was frozen. */
+const FROZEN_MS = 2 * ALIVE_EVERY_MS;
 
 export const timeoutMsOf = (action: Action): number =>
   (action.timeout_seconds ?? DEFAULT_ACTION_TIMEOUT_SECONDS) * 1000;
@@ -19,6 +21,8 @@ export const timeoutMsOf = (action: Action): number =>
 export class Run {
   readonly target: Target;
   private clockOffsetMs = 0;
+  private awakeAt = 0;
+  private frozenMs = 0;
 
   constructor(
     readonly id: string,
@@ -91,9 +95,25 @@ export class Run {
   async beating<T>(work: () => Promise<T>, beat = (): Promise<unknown> => this.note({ type: 'alive' })): Promise<T> {
     let isDone = false;
     void (async (): Promise<void> => {
-      while (!isDone) await Promise.all([beat(), this.sleep(ALIVE_EVERY_MS)]);
+      while (!isDone) {
+        this.timeFrozen();
+        await Promise.all([beat(), this.sleep(ALIVE_EVERY_MS)]);
+      }
     })();
     return work().finally(() => (isDone = true));
+  }
+
+  /** A deadline for work that is `beating`. It moves on by any time spent frozen, in which nothing could be tried. */
+  allow(ms: number): () => number {
+    const deadline = this.now() + ms - this.timeFrozen();
+    return () => deadline + this.timeFrozen();
+  }
+
+  private timeFrozen(): number {
+    const gapMs = Math.floor(this.outside.clock.monotonicMs()) - this.awakeAt;
+    this.awakeAt += gapMs;
+    if (gapMs > FROZEN_MS) this.frozenMs += gapMs;
+    return this.frozenMs;
   }
 
   /** What `fault_check` says. Any exit but 0 or 1 says nothing. */

@@ -42,9 +42,9 @@ async function outlastOrphans(run: Run, mayAct: () => boolean): Promise<void> {
 /** Runs the restore action until it succeeds or its allowance is spent. */
 async function attemptRestore(run: Run, mayAct: () => boolean): Promise<ActionResult> {
   const { outside, target } = run;
-  const allowedUntil = run.now() + target.restore_timeout_seconds * 1000;
+  const allowedUntil = run.allow(target.restore_timeout_seconds * 1000);
   for (let attempt = 0; ; attempt++) {
-    const timeoutMs = Math.min((target.restore.timeout_seconds ?? Infinity) * 1000, allowedUntil - run.now());
+    const timeoutMs = Math.min((target.restore.timeout_seconds ?? Infinity) * 1000, allowedUntil() - run.now());
     // The attempt is written down before the others are looked at, so of two that start at once, one sees the other.
     const admit = async (process: ProcessId): Promise<boolean> => {
       await run.note({ type: 'restore', action: { process, deadline: run.now() + timeoutMs } });
@@ -55,7 +55,7 @@ async function attemptRestore(run: Run, mayAct: () => boolean): Promise<ActionRe
     const unpinned = run.state.closed !== undefined && attempt % 2 === 1;
     const result = await outside.act('restore', { timeoutMs, admit, unpinned });
     const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** attempt, LONGEST_BACKOFF_MS);
-    if (succeeded(result) || !mayAct() || run.now() + backoffMs + FIRST_BACKOFF_MS >= allowedUntil) return result;
+    if (succeeded(result) || !mayAct() || run.now() + backoffMs + FIRST_BACKOFF_MS >= allowedUntil()) return result;
     await run.waitFor(() => !mayAct(), backoffMs, 250);
     if (result.ended === 'withheld') await outlastOrphans(run, mayAct);
   }

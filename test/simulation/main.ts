@@ -15,7 +15,7 @@ if (process.send) {
     tally.strikes += strikes.length;
   });
   if (broken) console.error(broken);
-  process.send({ ...tally, broken });
+  process.send(tally);
 } else {
   const share = Math.ceil(count / availableParallelism());
   const starts = Array.from({ length: Math.ceil(count / share) }, (_, index) => index * share);
@@ -27,7 +27,7 @@ if (process.send) {
   );
   const total = (key: string) => results.reduce((sum, result) => sum + result[key], 0);
   console.log(
-    `${total('schedules')} schedules kept every promise: ${total('injected')} injected, ${total('strikes')} strikes.`,
+    `${total('schedules')} of ${count} schedules kept every promise: ${total('injected')} injected, ${total('strikes')} strikes.`,
   );
-  process.exitCode = results.some(({ broken }) => broken) ? 1 : 0;
+  process.exitCode = total('schedules') === count ? 0 : 1;
 }
