@@ -61,6 +61,8 @@ export function explain(error: unknown): SmithError {
     isDenied
       ? 'Temporal refused these credentials. Check TEMPORAL_API_KEY, the client certificate and TEMPORAL_NAMESPACE.'
       : 'Temporal cannot be reached. Check that it is running, and check TEMPORAL_ADDRESS and the TLS settings.',
+    EXIT.broken,
+    { cause: error },
   );
 }
 

@@ -19,8 +19,9 @@ export class SmithError extends Error {
   constructor(
     message: string,
     readonly exitCode: ExitCode = EXIT.broken,
+    options?: ErrorOptions,
   ) {
-    super(message);
+    super(message, options);
   }
 }
 
