@@ -164,7 +164,11 @@ export class Rig {
       'the workflows to close',
       async () => !(await isRunning(client, this.runId)) && !(await isRunning(client, `${this.runId}-guard`)),
       100_000,
-    );
+    ).catch(async (error: Error) => {
+      const { status, raw } = await this.handle.describe();
+      const pending = { activities: raw.pendingActivities, task: raw.pendingWorkflowTask };
+      throw new Error(`${error.message}. The run is ${status.name}, in ${this.phase()}: ${JSON.stringify(pending)}`);
+    });
     await this.smith.workerAnswers();
     await until('the command to end', () => this.cli.child.exitCode !== null || this.cli.child.signalCode !== null);
     const failsafe = this.journal.failsafe;

@@ -12,6 +12,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { promisify, stripVTControlCharacters } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { freePort } from '../../src/adapters/system/ports.js';
@@ -21,35 +22,49 @@ import { Installation } from '../support/installation.js';
 import { untilNoProcessIn } from '../support/processes.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'smith-install-'));
-const project = join(dir, 'project');
-const npm = (cwd: string, ...args: string[]) => promisify(execFile)('npm', args, { cwd });
+const projects = { tarball: join(dir, 'from-tarball'), 'git URL': join(dir, 'from-git') };
+const run = (cwd: string, program: string, ...args: string[]) => promisify(execFile)(program, args, { cwd });
 
 /** Rejects, with the command's output, unless it exits 0. */
-async function smith(args: string[], settings = {}) {
+async function smith(project: string, args: string[], settings = {}) {
   const { env } = await Installation.create({ root: project, env: settings });
   return promisify(execFile)(join(project, 'node_modules/.bin/smith'), args, { cwd: project, env });
+}
+
+async function install(project: string, source: string) {
+  mkdirSync(project);
+  writeFileSync(join(project, 'package.json'), '{}');
+  await run(project, 'npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', source);
 }
 
 beforeAll(async () => {
   // Packing builds, so it is done in a copy: other tests are running this checkout's build.
   const copy = join(dir, 'checkout');
   cpSync('.', copy, { recursive: true, filter: (path) => !['.git', 'dist', 'node_modules'].includes(basename(path)) });
-  symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));
-  await npm(copy, 'pack', '--pack-destination', dir);
-  rmSync(copy, { recursive: true });
+  const committer = ['-c', 'user.name=Test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false'];
+  for (const args of [['init'], ['add', '.'], [...committer, 'commit', '-qm', 'Smith']])
+    await run(copy, 'git', ...args);
+  await install(projects['git URL'], `git+${pathToFileURL(copy)}`);
 
-  mkdirSync(project);
-  writeFileSync(join(project, 'package.json'), '{}');
-  const tarball = readdirSync(dir).find((name) => name.endsWith('.tgz'))!;
-  await npm(project, 'install', '--prefer-offline', '--no-audit', '--no-fund', join(dir, tarball));
-}, 600_000);
+  symlinkSync(resolve('node_modules'), join(copy, 'node_modules'));
+  await run(copy, 'npm', 'pack', '--pack-destination', dir);
+  rmSync(copy, { recursive: true });
+  await install(
+    projects.tarball,
+    join(
+      dir,
+      readdirSync(dir).find((name) => name.endsWith('.tgz'))!,
+    ),
+  );
+}, 900_000);
 
 afterAll(() => rmSync(dir, { recursive: true }));
 
 test("installed from its tarball, smith demo works, uses none of the user's settings, and leaves only its report", async () => {
+  const project = projects.tarball;
   const scratch = mkdtempSync(join(dir, 'tmp-'));
   const nobody = `127.0.0.1:${await freePort()}`;
-  const { stdout, stderr } = await smith(['demo', '--json'], {
+  const { stdout, stderr } = await smith(project, ['demo', '--json'], {
     TMPDIR: scratch,
     TEMPORAL_ADDRESS: nobody,
     SLACK_BOT_TOKEN: 'xoxb-unused',
@@ -106,13 +121,16 @@ targets:
     business_hours_only: false
 `;
 
-test('installed from its tarball, smith init and smith run work, on an embedded engine', async () => {
-  await smith(['init']);
-  const root = rootAt(project);
-  writeFileSync(join(root.home, 'monitor.sh'), MONITOR);
-  writeFileSync(root.registry, REGISTRY);
+test.each(Object.entries(projects))(
+  'installed from its %s, smith init and smith run work, on an embedded engine',
+  async (_, project) => {
+    await smith(project, ['init']);
+    const root = rootAt(project);
+    writeFileSync(join(root.home, 'monitor.sh'), MONITOR);
+    writeFileSync(root.registry, REGISTRY);
 
-  const { stdout, stderr } = await smith(['run', 'marker', '--yes', '--json']);
-  expect(JSON.parse(stdout), stderr).toMatchObject({ verdict: 'PASS', restore_confirmed: true });
-  expect(existsSync(join(root.home, 'fault'))).toBe(false);
-});
+    const { stdout, stderr } = await smith(project, ['run', 'marker', '--yes', '--json']);
+    expect(JSON.parse(stdout), stderr).toMatchObject({ verdict: 'PASS', restore_confirmed: true });
+    expect(existsSync(join(root.home, 'fault'))).toBe(false);
+  },
+);
