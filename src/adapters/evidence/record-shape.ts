@@ -1,6 +1,7 @@
 // This module turns a file's JSON into a run record, or says why it holds none.
 
-import * as z from 'zod';
+// Reached as `z.core`, it would bring every locale of zod into the bundle.
+import { toDotPath } from 'zod/v4/core';
 import { isFields } from '../../domain/json.js';
 import { baseRecordSchema, runRecordSchema } from '../../domain/record-schema.js';
 import type { StoredRecord } from '../../domain/record.js';
@@ -12,5 +13,5 @@ export function recordFrom(value: unknown): StoredRecord | string {
   if (!runRecordSchema.shape.schema_version.safeParse(value.schema_version ?? undefined).success)
     return 'Its schema_version is neither 1 nor 2. A newer Smith may be able to read it.';
   const { data, error } = ('timeline' in value ? runRecordSchema : baseRecordSchema).safeParse(value);
-  return data ?? `The field ${z.core.toDotPath(error?.issues[0]?.path ?? [])} is missing or has a wrong value.`;
+  return data ?? `The field ${toDotPath(error?.issues[0]?.path ?? [])} is missing or has a wrong value.`;
 }
