@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 /** These need a Temporal server, which Smith installs by itself. */
 const ENGINE = 'test/{clones,demo,engine,run,schedule}/**/*.test.ts';
-/** These need other programs, root or a package registry. */
+/** These need other programs, root or a package registry, or are long drills of load and crashes. */
 const LABS = process.env.CRASH === 'soak' ? 'test/crash/soak.ts' : 'test/{crash,deploy,labs}/**/*.test.ts';
 
 export default defineConfig({
@@ -10,7 +10,8 @@ export default defineConfig({
     // Tests wait for conditions, so these limits only end a hang.
     testTimeout: 120_000,
     hookTimeout: 180_000,
-    maxWorkers: 2,
+    // Most files spend much of their time waiting.
+    maxWorkers: 3,
     maxConcurrency: 3,
     setupFiles: 'test/support/own-state.ts',
     projects: [
@@ -19,7 +20,7 @@ export default defineConfig({
         test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: [ENGINE, 'test/{crash,deploy,labs}/**'] },
       },
       { extends: true, test: { name: 'engine', include: [ENGINE] } },
-      { extends: true, test: { name: 'labs', include: [LABS] } },
+      { extends: true, test: { name: 'labs', include: [LABS], maxWorkers: 2, sequence: { groupOrder: 1 } } },
     ],
   },
 });

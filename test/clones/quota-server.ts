@@ -47,6 +47,13 @@ export const registryOf = (numbers: number[]): string =>
     })),
   });
 
+export const spawnOn = (scope: Scope | 'global'): QuotaRequest => ({
+  request: 'spawn',
+  scope,
+  role: 'observer',
+  by: 'operator',
+});
+
 /** One real server for the file. Each call of the result gives a test its own root, task queue and worker. */
 export function useQuotaServer() {
   let server: DevServer;
@@ -55,7 +62,9 @@ export function useQuotaServer() {
   let queues = 0;
 
   beforeAll(async () => {
-    Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: 'ERROR' } } });
+    // The SDK's details can be a whole history.
+    const logger = new DefaultLogger('ERROR', ({ message }) => console.error(message));
+    Runtime.install({ logger, telemetryOptions: { logging: { filter: 'ERROR', forward: {} } } });
     server = await startDevServer({ program: await findTemporal(), ui: false });
     client = new Client({ connection: await Connection.connect({ address: server.address }), identity: 'test' });
     connection = await NativeConnection.connect({ address: server.address });

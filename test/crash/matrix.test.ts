@@ -4,7 +4,7 @@ import { type Strike, STRIKES } from './strikes.js';
 
 type Cell = [(typeof PHASES)[number], Strike];
 
-// Every phase, mostly with strikes that test/run/stopping.test.ts lacks. `npm run test:crash` runs them all.
+// Every phase, mostly with strikes that other tests lack. `npm run test:crash` runs them all.
 const SLICE: Cell[] = [
   ['baseline', 'command killed'],
   ['announcing', 'cancelled twice'],
