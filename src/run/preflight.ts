@@ -37,32 +37,24 @@ function storageProblem(root: Root): string | undefined {
   }
 }
 
-/** Today's entry decides whether the run may go on; the pinned one says what it does and for how long. */
-function combine(today: Target, pinned: Target): Target {
-  const {
-    fault,
-    fault_expiry,
-    inject,
-    restore,
-    fault_check,
-    probe,
-    snapshot_source,
-    max_duration_seconds,
-    restore_timeout_seconds,
-  } = pinned;
-  return {
-    ...today,
-    fault,
-    fault_expiry,
-    inject,
-    restore,
-    fault_check,
-    probe,
-    snapshot_source,
-    max_duration_seconds,
-    restore_timeout_seconds,
-  };
-}
+/** What a run does, and for how long. */
+const PINNED_KEYS = [
+  'fault',
+  'fault_expiry',
+  'inject',
+  'restore',
+  'fault_check',
+  'probe',
+  'snapshot_source',
+  'max_duration_seconds',
+  'restore_timeout_seconds',
+] as const satisfies (keyof Target)[];
+
+/** Today's entry decides whether the run may go on, but for the pinned keys. */
+const combine = (today: Target, pinned: Target): Target => ({
+  ...today,
+  ...Object.fromEntries(PINNED_KEYS.map((key) => [key, pinned[key]])),
+});
 
 /** `target` is the whole definition, and is there only if every gate passed. */
 export interface Checked {
