@@ -159,6 +159,8 @@ export const rulesSchema = z.object({
   min_hold_seconds: z.number().default(0),
   poll_interval_seconds: z.number(),
   service_poll_interval_seconds: z.number(),
+  /** How far off the dates of the service's samples may be. Absent where Smith checks the service itself. */
+  service_clock_margin_seconds: z.number().optional(),
   must_deny: z.boolean(),
   network_path: z.boolean().default(false),
   attested_control: z.string().nullable(),

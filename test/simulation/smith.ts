@@ -31,7 +31,7 @@ function pinnedOf(settings: Partial<Target>): Pinned {
     inject: action('inject'),
     restore: action('restore'),
     probe: 'node',
-    service_probe: 'service',
+    service_probe: { type: 'http' },
     alert_source: [{ type: 'snapshot' }],
     expects_failover: true,
     detect_sla_seconds: 10,

@@ -123,6 +123,24 @@ test.each([300, 900, 1500])("a probe's clock that is %i ms ahead does not cost m
   expect(record, record.reasons.join(' ')).toMatchObject({ verdict: 'PASS', must_deny: [{ held: true }] });
 });
 
+test.each([-1900, 0, 900, 1900])(
+  'a monitor of the service whose clock is off by %i ms vouches only with a sample made under the fault',
+  async (aheadMs) => {
+    for (const phaseMs of [0, 200, 400, 600, 800]) {
+      const world = {
+        probeAfter: 0,
+        alertAfter: 0,
+        servicePollSeconds: 0.2,
+        serviceMonitor: { phaseMs, aheadMs },
+      } as const;
+      const broken = await recordIn({ ...world, outages: [{ from: 0, length: 60_000 }] });
+      expect(broken.abort_reason, `phase ${phaseMs}`).toBe('blast_radius_exceeded');
+      const sound = await recordIn(world);
+      expect(sound.verdict, `phase ${phaseMs}: ${sound.reasons.join(' ')}`).toBe('PASS');
+    }
+  },
+);
+
 test('a request that hangs and then gets through is failed_open', async () => {
   expect(await recordIn({ denialWaitMs: 3000, failsOpen: true })).toMatchObject({
     abort_reason: 'failed_open',

@@ -49,6 +49,8 @@ const NOTHING_WRONG = {
   clockStep: null as { at: number; ms: number } | null,
   /** How far the probe's clock is ahead of Smith's. */
   probeAheadMs: 0,
+  /** The service is known only from a monitor, which samples it each second, first at `phaseMs`. */
+  serviceMonitor: null as { phaseMs: number; aheadMs: number } | null,
   failsOpen: false,
   /** The node dies by itself during the announcement, and the inject does nothing. */
   diesEarly: false,
@@ -108,6 +110,11 @@ export async function playWorld(drawn: World) {
     const isTurned = () =>
       isFaulty() && since() >= world.probeAfter && !(world.probeRecovers && since() > world.probeAfter + 1500);
     const service = (sampledAt: number) => {
+      if (world.serviceMonitor) {
+        const ageMs = (machine.now + 1000 - world.serviceMonitor.phaseMs) % 1000;
+        const isDown = world.outages.some((outage) => within({ ...outage, from: outage.from + ageMs }));
+        return sample(isDown, machine.wallMs() - ageMs + world.serviceMonitor.aheadMs);
+      }
       const outages = world.outages.filter(within);
       for (const outage of outages) seenOutages.add(outage);
       return sample(outages.length > 0, sampledAt);
@@ -165,6 +172,7 @@ export async function playWorld(drawn: World) {
       failover_tolerance_seconds: world.toleranceMs / 1000,
       min_hold_seconds: world.holdSeconds,
       must_deny: [{ type: 'http' }],
+      ...(world.serviceMonitor && { service_probe: 'service' }),
       ...(world.hasCheck && { fault_check: action('check') }),
     },
     scene,

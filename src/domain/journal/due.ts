@@ -4,7 +4,14 @@ import { cardOf } from '../target.js';
 import type { AbortReason, Stop } from '../timeline.js';
 import { rulesOf } from '../verdict/judge.js';
 import { breakerIssues } from '../verdict/service-issues.js';
-import { failoverOf, healthyAfterDetection, provingFrom, repeatLimitMs } from '../verdict/service.js';
+import {
+  clockMarginMs,
+  failoverOf,
+  healthyAfterDetection,
+  provingFrom,
+  repeatLimitMs,
+  serviceStart,
+} from '../verdict/service.js';
 import { detectionSpan } from '../verdict/signals.js';
 import { lostOracle } from '../verdict/spans.js';
 import type { Evidence } from './evidence.js';
@@ -43,16 +50,17 @@ export function answeredAt(state: JournalState): number | undefined {
 /** Once the signals are in, the fault stays until the service has been seen again and every open request is answered. */
 function hasSeenEnough(state: JournalState, evidence: Evidence, now: number): boolean {
   const { service, probe } = signalsOf(evidence);
-  const window = { injectAt: evidence.injectAt, sureAt: evidence.sureAt ?? now };
+  const rules = rulesOf(cardOf(state.pinned.target));
+  const window = serviceStart({ injectAt: evidence.injectAt, sureAt: evidence.sureAt ?? now }, rules);
   // A probe whose clock is a little ahead dates its detection after Smith read it, and the verdict goes by that date.
   const since = Math.max(answeredAt(state) ?? Infinity, provingFrom(probe, window));
   if (now < since || !evidence.denials.every(({ trace }) => (trace.denied_until ?? 0) >= since)) return false;
-  const rules = rulesOf(cardOf(state.pinned.target));
   // Where failover is broken or not claimed, any new sample shows that the breaker could see.
   const needsHealth = rules.expects_failover && failoverOf(service, rules, window.injectAt, now).outcome !== 'broken';
   const last = service.slice(-1).map((span) => (needsHealth ? span : { ...span, status: 'up' as const }));
   const isVouchedFor = (last[0]?.to ?? 0) >= since && healthyAfterDetection(last, probe, window);
-  return isVouchedFor || now > since + repeatLimitMs(rules) + rules.failover_tolerance_seconds * 1000 + 1000;
+  const patienceMs = repeatLimitMs(rules) + clockMarginMs(rules) + rules.failover_tolerance_seconds * 1000 + 1000;
+  return isVouchedFor || now > since + patienceMs;
 }
 
 /** The reason for which the workflow ends the fault now, if there is one. */

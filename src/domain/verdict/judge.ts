@@ -1,6 +1,7 @@
 // This module is the verdict table, as a pure function of what was recorded. Whatever the evidence does not show is no
 // PASS. `rules.version` selects the rules that a record was written under.
 
+import { CLOCK_SKEW_MS } from '../readings.js';
 import type { RunRecord } from '../record.js';
 import type { TargetCard } from '../target.js';
 import type { AbortReason, Rules, Stop, Timeline } from '../timeline.js';
@@ -33,6 +34,9 @@ export interface Judgement extends Pick<
   suggested_next: RoutingSlug[];
 }
 
+/** The service probes whose samples Smith makes, and so dates, itself. */
+const OWN_CHECKS = ['http', 'tcp', 'command'];
+
 export function rulesOf(card: TargetCard): Rules {
   return {
     version: 2,
@@ -45,6 +49,7 @@ export function rulesOf(card: TargetCard): Rules {
     min_hold_seconds: card.min_hold_seconds,
     poll_interval_seconds: card.poll_interval_seconds,
     service_poll_interval_seconds: card.service_poll_interval_seconds,
+    ...(!OWN_CHECKS.includes(card.service_probe_type) && { service_clock_margin_seconds: CLOCK_SKEW_MS / 1000 }),
     must_deny: card.must_deny_type !== null,
     network_path: card.network_path,
     attested_control: card.attested_control ?? null,

@@ -14,6 +14,7 @@ import {
   pauseIssues,
   provingFrom,
   repeatLimitMs,
+  serviceStart,
 } from './service.js';
 import { lostIssue } from './signal-issues.js';
 import { afterInject, type FaultWindow } from './signals.js';
@@ -85,10 +86,11 @@ function unseenIssues({ service, probe }: Timeline, window: FaultWindow, rules: 
       `(limit ${seconds(repeatLimitMs(rules) / 1000)}, three polls), so an outage would not have been seen.`;
     return [issue('oracle_lost', sentence, 'high')];
   }
+  const start = serviceStart(window, rules);
   const isSeen = rules.expects_failover
     ? failoverOf(service, rules, window.injectAt, window.endAt).outcome === 'broken' ||
-      healthyAfterDetection(service, probe, window)
-    : service.some((span) => (span.sampled_to ?? 0) >= provingFrom(probe, window));
+      healthyAfterDetection(service, probe, start)
+    : service.some((span) => (span.sampled_to ?? 0) >= provingFrom(probe, start));
   return isSeen ? [] : [issue('interrupted', 'No good sample of the service was made after the fault was detected.')];
 }
 

@@ -108,5 +108,13 @@ type Start = Pick<FaultWindow, 'injectAt' | 'sureAt'>;
 export const provingFrom = (probe: Span[], window: Start): number =>
   Math.max(window.sureAt, detectionSpan(probe, window.injectAt)?.sampled_from ?? 0);
 
+export const clockMarginMs = (rules: Rules): number => (rules.service_clock_margin_seconds ?? 0) * 1000;
+
+/** A monitor whose clock is ahead dates a sample from before the fault inside it, so its samples prove only later. */
+export const serviceStart = ({ injectAt, sureAt }: Start, rules: Rules): Start => ({
+  injectAt,
+  sureAt: sureAt + clockMarginMs(rules),
+});
+
 export const healthyAfterDetection = (spans: Span[], probe: Span[], window: Start): boolean =>
   spans.some((span) => span.status === 'up' && (span.sampled_to ?? 0) >= provingFrom(probe, window));
