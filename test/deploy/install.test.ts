@@ -15,10 +15,10 @@ import { basename, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify, stripVTControlCharacters } from 'node:util';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { rootAt } from '../../src/adapters/root/root.js';
 import { renderClosing } from '../../src/cli/render/demo.js';
 import { Installation } from '../support/installation.js';
+import { reservePort } from '../support/ports.js';
 import { untilNoProcessIn } from '../support/processes.js';
 
 const dir = mkdtempSync(join(tmpdir(), 'smith-install-'));
@@ -63,7 +63,7 @@ afterAll(() => rmSync(dir, { recursive: true }));
 test("installed from its tarball, smith demo works, uses none of the user's settings, and leaves only its report", async () => {
   const project = projects.tarball;
   const scratch = mkdtempSync(join(dir, 'tmp-'));
-  const nobody = `127.0.0.1:${await freePort()}`;
+  const nobody = `127.0.0.1:${await reservePort()}`;
   const { stdout, stderr } = await smith(project, ['demo', '--json'], {
     TMPDIR: scratch,
     TEMPORAL_ADDRESS: nobody,

@@ -5,9 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { afterEach, expect, onTestFinished, test, vi } from 'vitest';
-import { freePort, isPortFree } from '../../src/adapters/system/ports.js';
+import { isPortFree } from '../../src/adapters/system/ports.js';
 import { startDevServer } from '../../src/engine/dev-server.js';
 import { findTemporal } from '../../src/engine/temporal-program.js';
+import { reservePort } from '../support/ports.js';
 import { findProgram, has } from '../support/programs.js';
 
 const program = await findTemporal();
@@ -15,7 +16,7 @@ afterEach(() => vi.unstubAllEnvs());
 
 test("takes a workflow as soon as it is started, whatever the user's Temporal settings, and frees its port", async () => {
   vi.stubEnv('TEMPORAL_PROFILE', 'no-such-profile');
-  const port = await freePort();
+  const port = await reservePort();
   const server = await startDevServer({ program, port });
   onTestFinished(server.stop);
   const connection = await Connection.connect({ address: server.address });
@@ -53,7 +54,7 @@ test.each([
   ['port', '--port'],
   ['uiPort', '--ui-port'],
 ])('a taken %s is refused with the flag that changes it', async (key, flag) => {
-  const port = await freePort();
+  const port = await reservePort();
   const holder = createServer();
   await new Promise((resolve) => holder.listen(port, '127.0.0.1', resolve));
   onTestFinished(() => void holder.close());

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { serveMetrics } from '../../src/background/metrics.js';
+import { reservePort } from '../support/ports.js';
 import { addRun, scratchRoot } from './scratch.js';
 
 test('past runs are counted from the first scrape, though it comes while a fault is live', async () => {
@@ -9,7 +9,7 @@ test('past runs are counted from the first scrape, though it comes while a fault
   await addRun(root, 'proxy', 2);
   const started = new Date().toISOString();
   writeFileSync(root.inflight, JSON.stringify({ target: 'proxy', run_id: 'live', started_at: started }));
-  const port = await freePort();
+  const port = await reservePort();
   const server = await serveMetrics(root, port, '127.0.0.1');
   onTestFinished(() => void server.close());
   const scrape = async () => (await fetch(`http://127.0.0.1:${port}/metrics`)).text();

@@ -2,9 +2,9 @@
 
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { callJson, home, startProgram } from '../sources/support.js';
 import { serve } from '../support/loopback.js';
+import { reservePort } from '../support/ports.js';
 import { until } from '../support/wait.js';
 import { startAlertmanager } from './servers.js';
 
@@ -65,7 +65,7 @@ export async function startAlerting(plan: Plan) {
       { job_name: 'frozen', metrics_path: '/frozen', static_configs: at(world.url) },
     ],
   });
-  const address = `127.0.0.1:${await freePort()}`;
+  const address = `127.0.0.1:${await reservePort()}`;
   const url = `http://${address}`;
   const flags = [`--web.listen-address=${address}`, '--storage.tsdb.path=tsdb', '--web.enable-lifecycle'];
   const stopPrometheus = startProgram('prometheus', ['--config.file=prometheus.yml', ...flags]);

@@ -6,12 +6,12 @@ import { startLab } from '../../examples/haproxy/lab.js';
 import { loadRegistry } from '../../src/adapters/config/registry.js';
 import { validateRoot } from '../../src/adapters/config/validation.js';
 import { openSources } from '../../src/adapters/sources/index.js';
-import { freePort } from '../../src/adapters/system/ports.js';
 import enroll from '../../src/cli/commands/enroll.js';
 import { rootWith } from '../config/files.js';
 import { home } from '../sources/support.js';
 import { Installation } from '../support/installation.js';
 import { serve } from '../support/loopback.js';
+import { reservePort } from '../support/ports.js';
 import { has } from '../support/programs.js';
 import { until } from '../support/wait.js';
 import { PROXY_PROGRAMS } from './operator.js';
@@ -157,7 +157,7 @@ describe.skipIf(!has('prometheus', 'prometheus-alertmanager'))('enrolling from t
 
   test('it says what it cannot read, and what will spoil a run', async () => {
     const notes = async (options: object) => (await enrol(options)).result.notes.join(' ');
-    const closed = `http://127.0.0.1:${await freePort()}`;
+    const closed = `http://127.0.0.1:${await reservePort()}`;
     const plain = { rule: 'Plain', label: ['node=b'] };
     expect(await notes(plain)).toBe('');
     expect(await notes({ ...plain, alertmanager: closed })).toContain('assumes a group_wait of 30s');

@@ -2,9 +2,9 @@
 
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { home, startProgram } from '../sources/support.js';
 import { serve } from '../support/loopback.js';
+import { reservePort } from '../support/ports.js';
 import { findProgram } from '../support/programs.js';
 import { until } from '../support/wait.js';
 
@@ -18,7 +18,7 @@ export async function startGateway(authService: () => AuthService) {
   const auth = await serve((_, response) => {
     if (authService() !== 'frozen') response.writeHead(authService() === 'working' ? 401 : 503).end();
   });
-  const port = await freePort();
+  const port = await reservePort();
   const cwd = mkdtempSync(join(home, 'nginx'));
   const guarded = (path: string, authPath: string, rest = '') =>
     `location ${path} { auth_request ${authPath}; ${rest} proxy_pass ${app.url}; }`;

@@ -1,7 +1,7 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { sourcesOf } from '../sources/support.js';
 import { Installation } from '../support/installation.js';
+import { reservePort } from '../support/ports.js';
 import { has } from '../support/programs.js';
 import { until } from '../support/wait.js';
 import { World } from '../support/world.js';
@@ -57,7 +57,7 @@ describe.skipIf(!has('nginx'))('a run against nginx', () => {
   });
 
   test('injects nothing where the denial was never seen', async () => {
-    const wrongPort = gateway.check('', { url: `http://127.0.0.1:${await freePort()}` });
+    const wrongPort = gateway.check('', { url: `http://127.0.0.1:${await reservePort()}` });
     for (const must_deny of [wrongPort, gateway.check('/closed', { headers: { Host: 'shpo.test' } })]) {
       const { code, said } = await run({ must_deny });
       expect([code, said]).toEqual([4, expect.stringContaining('check the address')]);

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { startLab } from '../../examples/wireguard/lab.js';
-import { freePort } from '../../src/adapters/system/ports.js';
+import { reservePort } from '../support/ports.js';
 import { findProgram, has, hasNamespaces } from '../support/programs.js';
 import { until } from '../support/wait.js';
 import { MESH_PROGRAMS } from './operator.js';
@@ -69,7 +69,7 @@ describe.skipIf(!has('haproxy', 'socat', 'setsid', 'ps'))('on a real HAProxy', (
   let url: string;
 
   beforeAll(async () => {
-    const [front, back] = [await freePort(), await freePort()];
+    const [front, back] = [await reservePort(), await reservePort()];
     url = `http://127.0.0.1:${front}/`;
     const config = `global
       stats socket ${socket} level admin

@@ -10,15 +10,15 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { findProgram } from '../support/programs.js';
 import { until } from '../support/wait.js';
 import { callJson, home, startProgram } from '../sources/support.js';
+import { reservePort } from '../support/ports.js';
 
 const NOBODY = 65534;
 
 async function startMonitoring(program: string, config: object, args: string[]) {
-  const address = `127.0.0.1:${await freePort()}`;
+  const address = `127.0.0.1:${await reservePort()}`;
   writeFileSync(join(home, `${program}.yml`), JSON.stringify(config));
   const stop = startProgram(program, [`--config.file=${program}.yml`, `--web.listen-address=${address}`, ...args]);
   const url = `http://${address}`;
@@ -44,12 +44,12 @@ export async function startOpenSearch() {
   if (user) execFileSync('chown', ['-hR', `${NOBODY}:${NOBODY}`, scratch]);
   chmodSync(home, 0o755);
 
-  const port = await freePort();
+  const port = await reservePort();
   const settings = {
     'discovery.type': 'single-node',
     'network.host': '127.0.0.1',
     'http.port': port,
-    'transport.port': await freePort(),
+    'transport.port': await reservePort(),
     'cluster.routing.allocation.disk.threshold_enabled': false,
   };
   const java = join(dirname(program), '../lib/jvm');

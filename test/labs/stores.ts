@@ -2,9 +2,9 @@
 
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { home, startProgram } from '../sources/support.js';
 import { serve } from '../support/loopback.js';
+import { reservePort } from '../support/ports.js';
 
 export const STORES = ['prometheus', 'victoria-metrics'] as const;
 
@@ -16,7 +16,7 @@ export async function startStore(program: (typeof STORES)[number], metrics: () =
   const static_configs = [{ targets: [`127.0.0.1:${exporter.port}`] }];
   const job = { job_name: 'nodes', scrape_interval: '1s', honor_timestamps: true, static_configs };
   writeFileSync(join(cwd, 'scrape.yml'), JSON.stringify({ scrape_configs: [job] }));
-  const address = `127.0.0.1:${await freePort()}`;
+  const address = `127.0.0.1:${await reservePort()}`;
   const args =
     program === 'prometheus'
       ? ['--config.file=scrape.yml', `--web.listen-address=${address}`, '--storage.tsdb.path=data']

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { Client } from '@temporalio/client';
 import { afterAll, describe, expect, test } from 'vitest';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { CONTROL } from '../../src/domain/protocol.js';
 import { isEngineHeld, readEngineFile } from '../../src/temporal/engine-file.js';
 import { workerAnswers } from '../../src/temporal/worker-check.js';
 import { saveHistory } from '../support/releases.js';
 import { startLinear } from '../support/linear.js';
+import { reservePort } from '../support/ports.js';
 import { useStage } from '../support/stage.js';
 import { until } from '../support/wait.js';
 
@@ -15,7 +15,13 @@ const { smith, world, arrange, run } = await useStage({ engine: false, env: line
 afterAll(() => linear.stop());
 
 async function detachedRun(): Promise<string> {
-  const { code, json, stderr } = await smith.cli('run', 'staging-proxy', '--yes', '--detach', '--json');
+  const { code, json, stderr } = await smith.spawnWith({ SMITH_DEBUG: '1' }, [
+    'run',
+    'staging-proxy',
+    '--yes',
+    '--detach',
+    '--json',
+  ]).done;
   expect(code, stderr).toBe(0);
   return json.run_id;
 }
@@ -77,13 +83,13 @@ describe('with no engine', () => {
 });
 
 test('smith up takes runs, serves metrics, logs JSON, and restores before it stops', async () => {
-  const port = await freePort();
+  const port = await reservePort();
   const up = await smith.serve([
     'up',
     '--port',
-    `${await freePort()}`,
+    `${await reservePort()}`,
     '--ui-port',
-    `${await freePort()}`,
+    `${await reservePort()}`,
     '--metrics-port',
     `${port}`,
   ]);
@@ -112,7 +118,7 @@ describe('with an existing Temporal', () => {
   const remote = (...args: string[]) => smith.spawnWith({ SMITH_ROOT: undefined }, args).done;
 
   test('that is down, the error says so without its address, and abort still works', async () => {
-    const down = { TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}` };
+    const down = { TEMPORAL_ADDRESS: `127.0.0.1:${await reservePort()}` };
     const [ran, worker] = await Promise.all(
       [['run', 'staging-proxy', '--yes'], ['worker']].map((args) => smith.spawnWith(down, args).done),
     );

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { ALERT_SOURCES, MONITORING_PROBES } from '../../src/adapters/sources/kinds.js';
 import { serve, type Handler, type Loopback } from '../support/loopback.js';
+import { reservePort } from '../support/ports.js';
 import { sourcesOf } from './support.js';
 
 const SECRET = 'planted-secret-4711';
@@ -225,7 +225,7 @@ describe.each(ADAPTERS)('$type as $role', ({ type, role, settings, reply, saying
   });
 
   test('is unknown when the connection is refused', async () => {
-    await expectUnknown(/ECONNREFUSED/, { url: `http://127.0.0.1:${await freePort()}` });
+    await expectUnknown(/ECONNREFUSED/, { url: `http://127.0.0.1:${await reservePort()}` });
   });
 
   test('names a variable that is not set, and sends nothing', async () => {

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { serve, type Handler, type Loopback } from '../support/loopback.js';
+import { reservePort } from '../support/ports.js';
 import { until } from '../support/wait.js';
 import { sourcesOf } from './support.js';
 
@@ -74,7 +74,7 @@ describe('at baseline', () => {
   });
 
   test('a closed port denies only where no answer is expected, and a bad name never does', async () => {
-    const url = `http://127.0.0.1:${await freePort()}`;
+    const url = `http://127.0.0.1:${await reservePort()}`;
     expect(said(await http({ url }).readBaseline())).toBe('denied: connection refused');
     expect(said(await http({ url, expect_status: 401 }).readBaseline())).toMatch(
       /^unknown: never gave 401 \(connection refused\)/,
@@ -153,7 +153,9 @@ describe('under the fault', () => {
   });
 
   test('a port that refused and now is silent is waited for', async () => {
-    const read = await armed(checkOf({ type: 'tcp', host: '127.0.0.1', port: await freePort(), timeout_seconds: 30 }));
+    const read = await armed(
+      checkOf({ type: 'tcp', host: '127.0.0.1', port: await reservePort(), timeout_seconds: 30 }),
+    );
     expect(await read()).toBe('denied: connection refused');
     network.delaysMs['127.0.0.1'] = Infinity;
     expect(await read(AbortSignal.timeout(50))).toMatch(/^unknown: got no answer/);

@@ -5,9 +5,9 @@ import { type AddressInfo, connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { join } from 'node:path';
 import { afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { identify, stateOf } from '../../src/adapters/system/processes.js';
 import { serve, type Loopback } from '../support/loopback.js';
+import { reservePort } from '../support/ports.js';
 import { has } from '../support/programs.js';
 import { until } from '../support/wait.js';
 import { home, sourcesOf } from './support.js';
@@ -100,7 +100,7 @@ test('an answer slower than max_latency_ms is degraded, and a wrong one is still
 });
 
 test('a refusal, a timeout or a failed handshake is down, with its cause', async () => {
-  const closed = await freePort();
+  const closed = await reservePort();
   const down = (why: RegExp) => ({ status: 'down', why: expect.stringMatching(why) });
   expect(await sampleOf({ url: server.url.replace('http', 'https') })).toMatchObject(down(/TLS handshake.*plain HTTP/));
   expect(await sampleOf({ url: `http://127.0.0.1:${closed}` })).toMatchObject(down(/ECONNREFUSED/));
@@ -262,7 +262,7 @@ describe.skipIf(!has('openssl'))('a private network', () => {
   );
 
   test('is asked for in plain HTTP by its whole address', async () => {
-    const url = `http://127.0.0.1:${await freePort()}/health?deep=1`;
+    const url = `http://127.0.0.1:${await reservePort()}/health?deep=1`;
     expect(await service(http({ url, proxy: server.url }))).toBe('up');
     expect(server.requests[0]!.url.href).toBe(url);
   });

@@ -1,9 +1,9 @@
 import { afterEach, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { loadRegistry } from '../../src/adapters/config/registry.js';
-import { freePort } from '../../src/adapters/system/ports.js';
 import { doctorExitCode } from '../../src/doctor/check.js';
 import { checkTarget } from '../../src/doctor/target.js';
 import { serve, type Loopback } from '../support/loopback.js';
+import { reservePort } from '../support/ports.js';
 import { startSlack } from '../support/slack.js';
 import { enrolled } from './experiment.js';
 
@@ -29,7 +29,7 @@ describe('a target', () => {
   });
 
   test('with a source that cannot be read is unreachable', async () => {
-    const alert_source = { type: 'alertmanager', url: `http://127.0.0.1:${await freePort()}` };
+    const alert_source = { type: 'alertmanager', url: `http://127.0.0.1:${await reservePort()}` };
     expect(await examine({ alert_source })).toEqual([
       1,
       expect.stringMatching(/^alerts: alertmanager: .*ECONNREFUSED/),
@@ -48,7 +48,12 @@ describe('a target', () => {
   });
 
   test('whose must_deny is not seen to deny is unreachable, by its name', async () => {
-    const must_deny = { name: 'admin', type: 'http', url: `http://127.0.0.1:${await freePort()}`, expect_status: 401 };
+    const must_deny = {
+      name: 'admin',
+      type: 'http',
+      url: `http://127.0.0.1:${await reservePort()}`,
+      expect_status: 401,
+    };
     expect(await examine({ must_deny })).toEqual([
       1,
       expect.stringMatching(/^must_deny: admin: The check never gave 401/),
@@ -100,7 +105,7 @@ describe('smith doctor', () => {
   });
 
   test('exits 1 until the server that is named answers and has a worker', async () => {
-    const { smith } = await enrolled({}, { TEMPORAL_ADDRESS: `127.0.0.1:${await freePort()}` });
+    const { smith } = await enrolled({}, { TEMPORAL_ADDRESS: `127.0.0.1:${await reservePort()}` });
     const unreachable = async () => {
       const { code, json } = await smith.cli('doctor', '--json');
       return [code, ...json.checks.filter(({ result }) => result === 'unreachable').map(({ name }) => name)];

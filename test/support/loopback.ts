@@ -1,8 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import { createServer as createTlsServer, type ServerOptions } from 'node:https';
-import type { AddressInfo, Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { text } from 'node:stream/consumers';
+import { reservePort } from './ports.js';
 
 export interface Asked {
   method: string;
@@ -16,11 +17,11 @@ export type Handler = (asked: Asked, response: ServerResponse) => unknown;
 
 export type Loopback = Awaited<ReturnType<typeof serve>>;
 
-/** An HTTP server on a free loopback port. Assign to `handler` to change its answers. */
+/** An HTTP server on a loopback port that stays its own once it stops. Assign to `handler` to change its answers. */
 export async function serve(handler: Handler = () => ({}), tls?: ServerOptions) {
   const server = tls ? createTlsServer(tls) : createServer();
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  const { port } = server.address() as AddressInfo;
+  const port = await reservePort();
+  await once(server.listen(port, '127.0.0.1'), 'listening');
   // The server's own list leaves out tunnels and unfinished handshakes.
   const sockets = new Set<Socket>();
   server.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));

@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { faultProblem } from '../../../src/adapters/faults/examine.js';
-import { freePort } from '../../../src/adapters/system/ports.js';
+import { reservePort } from '../../support/ports.js';
 import { findProgram, has } from '../../support/programs.js';
 import { until } from '../../support/wait.js';
 import { keepsTheContract } from './contract.js';
@@ -19,7 +19,7 @@ describe.skipIf(!has('haproxy', 'socat'))('the haproxy fault, on a real HAProxy'
   let [front, tcp] = [0, 0];
 
   beforeAll(async () => {
-    [front, tcp] = [await freePort(), await freePort()];
+    [front, tcp] = [await reservePort(), await reservePort()];
     const config = `global
       stats socket unix@admin.sock level admin
       stats socket unix@operator.sock level operator

@@ -3,7 +3,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
-import { freePort } from '../../../src/adapters/system/ports.js';
+import { reservePort } from '../../support/ports.js';
 import { has } from '../../support/programs.js';
 import { until } from '../../support/wait.js';
 import { keepsTheContract } from './contract.js';
@@ -23,9 +23,9 @@ const scale = (count: number) => kubectl(`scale deployment/gateway --replicas=${
 
 async function startCluster() {
   const [store, peers, port] = [
-    `http://127.0.0.1:${await freePort()}`,
-    `http://127.0.0.1:${await freePort()}`,
-    await freePort(),
+    `http://127.0.0.1:${await reservePort()}`,
+    `http://127.0.0.1:${await reservePort()}`,
+    await reservePort(),
   ];
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const users = Object.entries(USERS);
