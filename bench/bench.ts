@@ -36,8 +36,7 @@ export async function withBench<T>(measure: (bench: Bench) => Promise<T>): Promi
         enroll({ min_hold_seconds: 80, poll_interval_seconds: 1, ...overrides });
         const runId = await smith.start('staging-proxy');
         await smith.phase(runId, 'observing');
-        // At a random point between two polls.
-        await sleep(700 + Math.random() * 100);
+        await sleep(700);
         return runId;
       },
       async timeToRestore(runId, strike, mend) {

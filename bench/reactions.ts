@@ -2,22 +2,33 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
+import { waitFor } from '../src/adapters/system/wait.js';
 import { measureBareWorker } from './bare/baseline.js';
 import type { Bench } from './bench.js';
 import { medianOf, megabytes, relative, type Row, within } from './figures.js';
 
 const FAILSAFE_SECONDS = 10;
 const REPEATS = 15;
+const POLL_MS = 100;
 
 const sendKill = ({ smith }: Bench): Promise<void> => smith.client.workflow.getHandle('smith-control').signal('kill');
+
+/** Waits until this share of a poll has passed since the service was last read. */
+async function reachPoint({ world }: Bench, share: number): Promise<void> {
+  const reads = world.serviceReads.length;
+  await waitFor(() => world.serviceReads.length > reads, 10_000, 1);
+  await sleep(share * POLL_MS);
+}
 
 export async function reactions(bench: Bench): Promise<Row[]> {
   const { smith, world, liveFault, timeToRestore } = bench;
   await smith.up();
   const breachWith = (trouble: () => unknown, mend: () => unknown, repeats = REPEATS): Promise<number> =>
-    medianOf(repeats, async () => {
+    medianOf(repeats, async (index) => {
       const runId = await liveFault();
       await trouble();
+      // Spread evenly, since the median of a few random points can be off by a quarter of the poll.
+      await reachPoint(bench, (index + 0.5) / repeats);
       return timeToRestore(runId, () => world.set({ service: 'down' }), mend);
     });
   const signal = (name: NodeJS.Signals) => (): boolean => smith.worker.child.kill(name);
@@ -30,7 +41,7 @@ export async function reactions(bench: Bench): Promise<Row[]> {
   const parse = async (): Promise<void> => {
     smith.write('registry.yaml', `${large}# ${Date.now()}\n`);
     parsing = (await smith.submit('proxy-1')).result();
-    await sleep(500 + Math.random() * 100);
+    await sleep(500);
   };
 
   const breach = await breachWith(nothing, nothing);
