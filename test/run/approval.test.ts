@@ -72,6 +72,16 @@ describe('approval', () => {
     await saveHistory(smith.client, runId, 'experiment-approved');
   });
 
+  test('is awaited with no activity running, so that there is no heartbeat for Temporal Cloud to bill', async () => {
+    const { handle, result } = await waitingRun();
+    await until('the run to be quiet', async () => {
+      const { pendingActivities, pendingWorkflowTask } = (await handle.describe()).raw;
+      return !pendingWorkflowTask && pendingActivities?.length === 0;
+    });
+    await handle.signal('approve');
+    expect((await result()).verdict).toBe('PASS');
+  });
+
   test('ignores a signal that is early or malformed, and a decline leaves an audit line and no record', async () => {
     arrange({}, { blast_radius: 'low' });
     const handle = await smith.client.workflow.signalWithStart('experiment', {
