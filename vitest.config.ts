@@ -11,7 +11,7 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 180_000,
     // Most files spend much of their time waiting.
-    maxWorkers: 3,
+    maxWorkers: 4,
     maxConcurrency: 3,
     setupFiles: 'test/support/own-state.ts',
     projects: [
