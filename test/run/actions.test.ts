@@ -116,3 +116,19 @@ test.each([
     problem && expect.stringContaining(problem),
   );
 });
+
+test.each([
+  [['sh', 'absent.sh'], true],
+  [['/bin/sh', '-eu', 'scripts/absent'], true],
+  [[process.execPath, 'absent.mjs'], true],
+  [['sh', '-e', 'present.sh', 'absent.sh'], false],
+  [['sh', '-ec', 'absent.sh'], false],
+  [[process.execPath, '-e', 'absent.js'], false],
+  [[process.execPath, 'completed-by-node'], false],
+  [['touch', 'absent.sh'], false],
+])('whether %j lacks its script is known beforehand', (run, isLacking) => {
+  writeFileSync(join(home, 'present.sh'), '');
+  expect(actionProblem({ name: 'act', run, env: [] }, home)).toEqual(
+    isLacking ? expect.stringContaining('The script of the action act does not exist') : undefined,
+  );
+});

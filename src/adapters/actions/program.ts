@@ -1,9 +1,21 @@
 // This module checks that a target's programs could run on this host, and would get their variables, without running them.
-import { resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { basename, resolve } from 'node:path';
 import { isFields } from '../../domain/json.js';
 import { type Action, asWritten, type Target } from '../../domain/target.js';
 import { readHead } from '../files/files.js';
 import { findOnPath, isProgram } from '../system/programs.js';
+
+const SHELL = /^(ba|da|k|z)?sh$/;
+const INTERPRETER = /^(python|node|ruby|perl|php)[\d.]*$/;
+
+/** The script that an action hands to an interpreter, as in `[sh, -e, off.sh]`. */
+export function scriptOf({ run: [program = '', ...rest] }: Action): string | undefined {
+  const name = basename(program);
+  if (SHELL.test(name)) return rest.find((word) => !/^-[eux]+$/.test(word))?.match(/^[^-+].*/)?.[0];
+  // Without its extension, the name may be one that the interpreter completes.
+  return INTERPRETER.test(name) ? rest[0]?.match(/^[^-].*\.(py|[cm]?[jt]s|rb|pl|php)$/)?.[0] : undefined;
+}
 
 const locate = (program: string, home: string): string | undefined =>
   program.includes('/') ? [resolve(home, program)].find(isProgram) : findOnPath(program);
@@ -24,6 +36,9 @@ function interpreterProblem(script: string, home: string): string | undefined {
 /** Why an action could not run on this host, without naming its program. */
 export function actionProblem(action: Action, home: string): string | undefined {
   const program = locate(action.run[0] ?? '', home);
+  const script = scriptOf(action);
+  if (program && script && !existsSync(resolve(home, script)) && !locate(script, home))
+    return `The script of the action ${action.name} does not exist; check its path, which starts from the registry's folder.`;
   const problem = program
     ? interpreterProblem(program, home)
     : "does not exist or is not executable; check its path, which starts from the registry's folder";
