@@ -3,7 +3,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, cpSync, existsSync, lstatSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { pinScripts } from '../../src/adapters/actions/pinned-scripts.js';
 import { rootAt } from '../../src/adapters/root/root.js';
@@ -136,6 +136,45 @@ test("code that changes during the inject is not taken for the fault's own", () 
   expect(tree.run('restore')).toEqual(FROM_COPY);
 });
 
+describe.each(['seen', 'not seen'])("a script that the inject switches off, with the inject's end %s", (end) => {
+  describe.each([
+    ['its mode', 'chmod -x hook', 'chmod +x hook'],
+    ['its name', 'mv hook hook.off', '[ -f hook ] || mv hook.off hook'],
+  ])('by %s', (_, inject, restore) => {
+    test.each([false, true])('is switched on again for real (after a checkout: %s)', (fromCopy) => {
+      const tree = new WorkTree({ [SCRIPT]: verbs(inject, restore, '[ ! -x hook ]'), 'actions/hook': sh('true') });
+      tree.inject();
+      if (end === 'not seen') tree.changed = undefined;
+      if (fromCopy) tree.remove(SCRIPT);
+      expect([tree.run('fault_check'), tree.run('restore')]).toMatchObject([0, 0].map((code) => ({ code, fromCopy })));
+      expect(lstatSync(tree.path('actions/hook')).mode & 0o100).toBe(0o100);
+    });
+  });
+
+  test('is never the program of an action', () => {
+    const tree = new WorkTree({ [SCRIPT]: verbs('touch marker; chmod -x fault.sh', 'rm marker') }).inject();
+    if (end === 'not seen') tree.changed = undefined;
+    expect([tree.run('restore'), tree.has('actions/marker')]).toEqual([FROM_COPY, false]);
+  });
+});
+
+test.each([
+  ['rewrites', 'echo other >good.conf; git add good.conf'],
+  ['removes', 'git rm -qf good.conf'],
+])("a checkout during the inject that %s the restore's data is told from the fault", (_, change) => {
+  const inject = `echo bad >live.conf; git rm -qf lib.sh; ${change}`;
+  const tree = new WorkTree({
+    [SCRIPT]: verbs(inject, 'cp good.conf live.conf', 'grep -q bad live.conf'),
+    'actions/lib.sh': 'true',
+    'actions/good.conf': 'good',
+    'actions/live.conf': 'good',
+  });
+  execFileSync('sh', ['-c', 'git init -q && git add .'], { cwd: tree.root.home });
+  expect(tree.inject().changed).toEqual(['review-resilience/smith/actions/live.conf']);
+  expect([tree.run('fault_check'), tree.run('restore')]).toEqual([FROM_COPY, FROM_COPY]);
+  expect(tree.read('actions/live.conf')).toBe('good');
+});
+
 test("logs, pid files, locks and Smith's own files are never pinned", () => {
   const names = ['a.log', 'a.pid', 'a.lock', 'registry.yaml', 'audit.jsonl', 'KILL_SWITCH', '.inflight', 'health.json'];
   const files = Object.fromEntries([...names, 'runs/a.json', '.local/a.sh'].map((name) => [name, '']));
@@ -174,6 +213,18 @@ test.each(['relative', 'absolute'])('a script outside the root is pinned, by its
   tree.inject().remove(script);
   expect(tree.run('restore')).toEqual(FROM_COPY);
   expect(readdirSync(tree.path('../../../tools'))).toEqual([]);
+});
+
+test.each(['actions/fault.sh', '../../../tools/bin/fault.sh'])('%s changes files above the root for real', (script) => {
+  const tree = new WorkTree({}, script);
+  const above = `cd ${relative(dirname(tree.path(script)), dirname(tree.root.dir))}`;
+  tree.write({
+    [script]: verbs(`${above}; touch fault; mv on off`, `${above}; rm -f fault; mv off on`),
+    '../../../on': 'kept',
+  });
+  tree.inject().write({ [script]: sh('true') });
+  expect(tree.run('restore')).toEqual(FROM_COPY);
+  expect([['../../../fault', '../../../off'].filter(tree.has), tree.read('../../../on')]).toEqual([[], 'kept']);
 });
 
 test('what a daemon writes after the restore has ended reaches the real files', () => {

@@ -9,7 +9,7 @@ import type { Action } from '../../domain/target.js';
 import { discardFile } from '../files/files.js';
 import type { Root } from '../root/root.js';
 import { carryBack } from './pinning/carry-back.js';
-import { compare, type PinnedFile, type PinnedScripts } from './pinning/copies.js';
+import { compare, isSwitchedOff, type PinnedFile, type PinnedScripts } from './pinning/copies.js';
 import { isPassing } from './pinning/kinds.js';
 import { buildMirror, inMirror, type Mirror } from './pinning/mirror.js';
 import { SEPARATORS } from './pinning/selection.js';
@@ -32,16 +32,28 @@ function repath(run: string[], from: string, to: string): string[] {
   return run.map((argument) => argument.replace(word, () => to));
 }
 
-/** The files whose originals will not do. A stale copy of the fault's own state would hide the fault, so that stays live. */
+/** A stale copy of the fault's own state would hide the fault, so that stays live. */
+function besidesTheFault({ files }: PinnedScripts, root: Root, changedByInject: string[] | undefined): PinnedFile[] {
+  if (changedByInject) return files.filter(({ key }) => !changedByInject.includes(key));
+  return files.filter((file) => file.kind !== 'code' || compare(file, root) === 'same' || !isSwitchedOff(file, root));
+}
+
+/** Whether somebody has edited a script or its input, and so may have mended it. */
+export const isEdited = (pinned: PinnedScripts, root: Root, changedByInject: string[] | undefined): boolean =>
+  besidesTheFault(pinned, root, changedByInject).some(
+    (file) => file.kind !== 'state' && compare(file, root) === 'changed',
+  );
+
+/** The files whose originals will not do. */
 function outdatedFiles(
-  { files }: PinnedScripts,
+  files: PinnedFile[],
   root: Root,
   changedByInject: string[] | undefined,
   isCheck: boolean,
 ): PinnedFile[] {
   const differing = files
     .map((file) => ({ file, state: compare(file, root) }))
-    .filter(({ file, state }) => state !== 'same' && !changedByInject?.includes(file.key));
+    .filter(({ file, state }) => state !== 'same');
   const hasCodeChanged = differing.some(({ file }) => file.kind === 'code');
   const isOutdated = ({ file, state }: (typeof differing)[number]): boolean => {
     if (file.kind === 'code') return true;
@@ -78,11 +90,12 @@ export function placeAction(
   const run = root.dir === pinned.rootDir ? action.run : repath(action.run, pinned.rootDir, root.dir);
   const inPlace = { run, cwd: root.home, fromCopy: false, finish: (): boolean => false };
   const isCheck = isDeepStrictEqual(action.run, pinned.faultCheck);
-  const outdated = outdatedFiles(pinned, root, changedByInject, isCheck);
+  const files = besidesTheFault(pinned, root, changedByInject);
+  const outdated = outdatedFiles(files, root, changedByInject, isCheck);
   if (outdated.length === 0 && existsSync(root.home)) return inPlace;
 
   // Unchanged code is copied too, since Node and Python follow a link to the real folder and load libraries from there.
-  const copies = pinned.files.filter((file) => file.kind === 'code' || outdated.includes(file));
+  const copies = files.filter((file) => file.kind === 'code' || outdated.includes(file));
   const mirror = mirrorOf(pinned, root, copies);
   if (!mirror) return inPlace;
   return {

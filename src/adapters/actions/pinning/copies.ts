@@ -6,10 +6,11 @@ import { dirname, join, relative, resolve } from 'node:path';
 import type { Target } from '../../../domain/target.js';
 import { discardFile, syncFolder } from '../../files/files.js';
 import type { Root } from '../../root/root.js';
+import { actionsOf, scriptOf } from '../program.js';
 import { scriptsHash } from './hash.js';
 import { isSettings } from './kinds.js';
 import { type Chosen, filesToPin, isInput } from './selection.js';
-import { linkTarget, remembered, statOf, Survey } from './survey.js';
+import { linkTarget, namesIn, remembered, statOf, Survey } from './survey.js';
 
 /** A file's times cannot show a second change within one tick of the file system's clock, which may be this long. */
 const CLOCK_TICK_MS = 2000;
@@ -25,6 +26,8 @@ export interface PinnedFile {
   kind: 'code' | 'input' | 'state';
   /** The restore names it and the inject does not, so the inject is unlikely to have touched it. */
   isForRestore: boolean;
+  /** An action runs it. */
+  isProgram: boolean;
   mode: number;
   size: number;
   modifiedAt: number;
@@ -46,8 +49,8 @@ export interface PinnedScripts {
 const stampOf = ({ ino, size, mtimeMs, ctimeMs }: Stats): string => [ino, size, mtimeMs, ctimeMs].join();
 
 /** Empty outside a repository, and without git. */
-function trackedIn(folder: string): Set<string> {
-  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=', 'ls-files', '-z', '--', ':(glob)*'], {
+function trackedIn(folder: string, ...options: string[]): Set<string> {
+  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=', 'ls-files', '-z', ...options, '--', ':(glob)*'], {
     cwd: folder,
     encoding: 'utf8',
     timeout: GIT_TIMEOUT_MS,
@@ -84,6 +87,7 @@ export function pinScripts(target: Target, root: Root, folder: string): PinnedSc
       ? 'input'
       : 'state';
   };
+  const programs = actionsOf(target).map((action) => resolve(root.home, scriptOf(action) ?? action.run[0] ?? ''));
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const files = filesToPin(target, new Survey(root)).files.flatMap((file, index): PinnedFile[] => {
     const original = readOriginal(file.path);
@@ -96,13 +100,20 @@ export function pinScripts(target: Target, root: Root, folder: string): PinnedSc
     const { mode, mtimeMs: modifiedAt } = stats;
     const linked = linkTarget(file.path);
     const link = linked && relative(dirname(file.path), linked);
-    return [
-      { key: file.key, copy, link, kind: kindOf(file), isForRestore, mode, size: bytes.length, modifiedAt, stamp },
-    ];
+    const role = { kind: kindOf(file), isForRestore, isProgram: programs.includes(file.path) };
+    return [{ key: file.key, copy, link, ...role, mode, size: bytes.length, modifiedAt, stamp }];
   });
   if (files.length > 0) [folder, dirname(folder)].forEach(syncFolder);
   const faultCheck = target.fault_check?.run ?? null;
   return { hash: scriptsHash(target, root), rootDir: root.dir, folder: resolve(folder), faultCheck, files };
+}
+
+function hasBytesOf({ copy }: PinnedFile, path: string): boolean {
+  try {
+    return readFileSync(path).equals(readFileSync(copy));
+  } catch {
+    return false;
+  }
 }
 
 export function compare(file: PinnedFile, root: Root): 'same' | 'changed' | 'gone' {
@@ -111,16 +122,32 @@ export function compare(file: PinnedFile, root: Root): 'same' | 'changed' | 'gon
   if (!stats) return 'gone';
   if (stampOf(stats) === file.stamp) return 'same';
   if (stats.size !== file.size || stats.mode !== file.mode) return 'changed';
-  try {
-    return readFileSync(path).equals(readFileSync(file.copy)) ? 'same' : 'changed';
-  } catch {
-    return 'changed';
-  }
+  return hasBytesOf(file, path) ? 'same' : 'changed';
 }
 
-/** The data files that have been changed or removed. When the inject has just ended, these are the fault's own. */
-export const changedFiles = (pinned: PinnedScripts, root: Root): string[] =>
-  pinned.files.filter((file) => file.kind !== 'code' && compare(file, root) !== 'same').map(({ key }) => key);
+/** Whether a file that differs was only given another mode or name. That keeps its time of writing, as git never does. */
+export function isSwitchedOff(file: PinnedFile, root: Root): boolean {
+  const path = resolve(root.dir, file.key);
+  const places = statOf(path) ? [path] : namesIn(dirname(path)).map((name) => join(dirname(path), name));
+  return (
+    !file.isProgram && places.some((place) => statOf(place)?.mtimeMs === file.modifiedAt && hasBytesOf(file, place))
+  );
+}
+
+/** To be asked when the inject has just ended: the files that differ now are the fault's own, unless a checkout struck. */
+export function changedFiles({ files }: PinnedScripts, root: Root): string[] {
+  const differing = files.filter((file) => compare(file, root) !== 'same');
+  const hasCheckoutStruck = differing.some((file) => file.kind === 'code' && !isSwitchedOff(file, root));
+  const isFaultsOwn = (file: PinnedFile): boolean => {
+    if (!hasCheckoutStruck || file.kind === 'state' || isSwitchedOff(file, root)) return true;
+    if (file.kind === 'code' || file.isForRestore) return false;
+    // A checkout leaves a file as git's index has it, and an inject does not.
+    const path = resolve(root.dir, file.key);
+    if (trackedIn(dirname(path), '--modified').has(path)) return true;
+    return compare(file, root) === 'changed' && !trackedIn(dirname(path)).has(path);
+  };
+  return differing.filter(isFaultsOwn).map(({ key }) => key);
+}
 
 /** For a run that needs no more restoring. Its mirrors stay, since a daemon may be working in one. */
 export function discardCopies({ files }: PinnedScripts): void {

@@ -10,12 +10,12 @@ import { isInside, isPassing, smithsOwn } from './kinds.js';
 import { namesIn } from './survey.js';
 
 /** A folder above the root, such as /tmp, is not worth delaying a restore for if it holds more names than this. */
-const MAX_NAMES_ABOVE = 300;
+const MAX_NAMES_ABOVE = 2000;
 
 export interface Mirror {
   /** The private folder that holds it. */
   base: string;
-  /** The real folders whose changes are carried back. */
+  /** The real folders that it stands in for. */
   folders: string[];
   /** What was put in those folders, by real path. */
   entries: Map<string, { isCopy: boolean; mark: string | undefined }>;
@@ -55,20 +55,19 @@ export function buildMirror(parent: string, root: Root, copies: PinnedFile[]): M
   const copyAt = new Map(copies.map((file) => [resolve(root.dir, file.key), file]));
   const holders = new Set([root.home, ...[...copyAt.keys()].map(dirname)]);
   const all = new Set([...holders].flatMap(withParents));
-  const folders = [...all].filter((folder) => [root.dir, ...holders].some((top) => isInside(top, folder)));
-  const mirror: Mirror = { base: mkdtempSync(join(parent, 'smith-mirror-')), folders, entries: new Map() };
+  const mirror: Mirror = { base: mkdtempSync(join(parent, 'smith-mirror-')), folders: [...all], entries: new Map() };
   const own = smithsOwn(root);
 
   for (const folder of all) {
     mkdirSync(inMirror(mirror, folder), { recursive: true });
-    const [names, isCarried] = [namesIn(folder), folders.includes(folder)];
-    if (!isCarried && names.length > MAX_NAMES_ABOVE) continue;
+    const [names, isAbove] = [namesIn(folder), ![root.dir, ...holders].some((top) => isInside(top, folder))];
+    if (isAbove && names.length > MAX_NAMES_ABOVE) continue;
     for (const real of names.map((name) => join(folder, name))) {
       if (all.has(real) || copyAt.has(real)) continue;
       const path = inMirror(mirror, real);
-      if (isCarried && !isPassing(real) && !own.includes(real)) linkFile(real, path);
+      if (!isAbove && !isPassing(real) && !own.includes(real)) linkFile(real, path);
       else symlinkSync(real, path);
-      if (isCarried) mirror.entries.set(real, { isCopy: false, mark: markOf(path, false) });
+      mirror.entries.set(real, { isCopy: false, mark: markOf(path, false) });
     }
   }
   for (const [real, file] of copyAt) {
