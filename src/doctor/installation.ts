@@ -3,6 +3,7 @@ import { describeProblem } from '../adapters/config/problem.js';
 import { loadSettings } from '../adapters/config/settings.js';
 import { validateRoot } from '../adapters/config/validation.js';
 import { fromRoot, type Root } from '../adapters/root/root.js';
+import { stateFolderWarning } from '../adapters/run/places.js';
 import { checkSlack, slackIsSetUp } from '../adapters/slack/post.js';
 import { plural } from '../domain/text.js';
 import { checksOf, failed, misconfigured, ok, warn, type Check, type CheckResult } from './check.js';
@@ -10,7 +11,10 @@ import { checkEngine } from './engine.js';
 
 function checkFiles(root: Root): CheckResult[] {
   const { targets, windows, problems, warnings } = validateRoot(root);
-  const warned = warnings.map((warning) => warn(describeProblem(warning)));
+  const warned = warnings
+    .map(describeProblem)
+    .concat(stateFolderWarning(root) ?? [])
+    .map(warn);
   if (problems.length > 0) return [...problems.map((problem) => misconfigured(describeProblem(problem))), ...warned];
   if (targets === 0) return [warn(`No targets are enrolled. See ${fromRoot(root, root.readme)}.`)];
   return [ok(`No problems in ${plural(targets, 'target')} and ${plural(windows, 'blackout window')}.`), ...warned];

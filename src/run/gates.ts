@@ -12,6 +12,7 @@ import { deniedKey } from '../adapters/faults/denied.js';
 import { faultProblem } from '../adapters/faults/examine.js';
 import { readKillSwitch } from '../adapters/root/kill-switch.js';
 import { fromRoot, type Root } from '../adapters/root/root.js';
+import { stateFolderWarning } from '../adapters/run/places.js';
 import { openSources } from '../adapters/sources/index.js';
 import { blackoutDuring, describeBusinessHours, withinBusinessHours } from '../domain/calendar.js';
 import { safeMessage } from '../domain/errors.js';
@@ -119,11 +120,11 @@ export const CHECKS: Record<(typeof GATES)[number] | 'actions', (input: GateInpu
       return refuseAtGate(`${what} a secrets manager, and those are never targets. No setting lifts this.`);
     },
     kill_switch: ({ root }) => killSwitchCheck(root),
-    concurrency: async ({ findObstacle }) => {
+    concurrency: async ({ root, findObstacle }) => {
       const obstacle = await findObstacle();
       return obstacle
         ? refuseAtGate(`The run ${obstacle.run_id} ${OBSTACLES[obstacle.why]}`)
-        : pass('no other run is in flight');
+        : pass('no other run is in flight', stateFolderWarning(root));
     },
     business_hours: ({ target }) => {
       if (!target.business_hours_only) return pass('not required');

@@ -41,6 +41,8 @@ export interface Outside {
   act(action: ActionName, options?: ActionOptions): Promise<ActionResult>;
   /** The pinned files that the inject wrote. */
   changedFiles(): string[];
+  /** Whether somebody has edited the scripts since they were pinned. */
+  areScriptsEdited(): boolean;
 
   /** Engages the kill switch and tells Slack. It never throws. */
   escalate(detail: string): Promise<void>;

@@ -3,7 +3,13 @@
 import { spawn } from 'node:child_process';
 import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { changedFiles, type PinnedScripts, pinScripts, placeAction } from '../adapters/actions/pinned-scripts.js';
+import {
+  changedFiles,
+  isEdited,
+  type PinnedScripts,
+  pinScripts,
+  placeAction,
+} from '../adapters/actions/pinned-scripts.js';
 import { actionProblems } from '../adapters/actions/program.js';
 import { type ActionResult, runAction, succeeded } from '../adapters/actions/runner.js';
 import { loadBlackouts } from '../adapters/config/blackouts.js';
@@ -53,10 +59,10 @@ function vetoOn(root: Root, target: Target): Stop | undefined {
 /** `state` is kept current by the run's journal. */
 export function realOutside(opened: Root, runId: string, state: JournalState): Outside {
   const { target } = state.pinned;
-  const root = (): Root => rootNow(opened);
+  const root = (): Root => rootNow(opened, runId);
   const first = rootAt(state.pinned.checkout);
   // The fault's own files are in the checkout that injected it, so actions and sources go there while it exists.
-  const acting = (): Root => (existsSync(first.registry) ? first : root());
+  const acting = (): Root => (first.dir !== opened.dir && existsSync(first.registry) ? first : root());
   const scripts = (): PinnedScripts | undefined => (state.armed?.scripts ?? undefined) as PinnedScripts | undefined;
   let sources: { home: string; all: Sources } | undefined;
 
@@ -137,6 +143,11 @@ export function realOutside(opened: Root, runId: string, state: JournalState): O
     changedFiles() {
       const pinned = scripts();
       return pinned ? changedFiles(pinned, root()) : [];
+    },
+
+    areScriptsEdited() {
+      const pinned = scripts();
+      return pinned !== undefined && isEdited(pinned, acting(), state.injectEnded?.changed);
     },
 
     isAnotherFaultLive: () =>

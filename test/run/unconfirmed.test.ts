@@ -55,3 +55,10 @@ test('a variable that the restore lists and the worker lacks shows at the action
   smith.enroll(world.target({ restore: { ...world.action('restore'), env: ['SMITH_TEST_UNSET'] } }));
   expect((await smith.cli('dry-run', 'staging-proxy')).stdout).toMatch(/actions[^]*Not set here.*SMITH_TEST_UNSET/);
 });
+
+test('a state folder that cannot be written is warned of, and refuses nothing', async () => {
+  const dryRun = (XDG_STATE_HOME: string) => smith.spawnWith({ XDG_STATE_HOME }, ['dry-run', 'staging-proxy']).done;
+  const [unusable, unmade] = await Promise.all([dryRun(world.path('action.sh')), dryRun(world.path('not/made/yet'))]);
+  expect(unusable).toMatchObject({ code: 0, stdout: expect.stringContaining('The state folder cannot be written') });
+  expect(unmade).toMatchObject({ code: 0, stdout: expect.not.stringContaining('state folder') });
+});

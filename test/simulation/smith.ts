@@ -204,6 +204,7 @@ export class Smith {
       auditInject: () => process.step('audit'),
       act: (name, options) => this.act(process, name, options),
       changedFiles: () => [],
+      areScriptsEdited: () => false,
       escalate: () => process.step('escalate'),
       store: async (ending) => {
         await process.step('store');

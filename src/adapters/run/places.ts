@@ -15,6 +15,7 @@ import { namelessUserVariables } from '../system/nameless-user.js';
 export const folderName = (runId: string): string => encodeURIComponent(runId).replaceAll('.', '%2E');
 
 export const runFolder = (store: string, runId: string): string => join(store, 'runs', folderName(runId));
+export const journalPath = (store: string, runId: string): string => join(runFolder(store, runId), 'journal.jsonl');
 export const openMarker = (store: string, runId: string): string => join(store, 'open', folderName(runId));
 
 export function orNothing<T>(attempt: () => T): T | undefined {
@@ -22,6 +23,14 @@ export function orNothing<T>(attempt: () => T): T | undefined {
     return attempt();
   } catch {
     return undefined;
+  }
+}
+
+function accessError(folder: string, mode: number): unknown {
+  try {
+    return accessSync(folder, mode | constants.X_OK);
+  } catch (error) {
+    return error;
   }
 }
 
@@ -49,6 +58,15 @@ export function stateStores(root: Root): string[] {
   return [...new Set([...storeNamedIn(root.installation), ofPath, ...storeNamedIn(join(ofPath, LAST_ID))])];
 }
 
+/** What is lost while this user's state folder cannot take a run; undefined if it can. It writes nothing. */
+export function stateFolderWarning(root: Root): string | undefined {
+  let [folder] = stateStores(root);
+  while (folder && !existsSync(folder)) folder = dirname(folder);
+  // The slash makes it fail for a file.
+  if (folder && !accessError(`${folder}/`, constants.W_OK)) return undefined;
+  return 'The state folder cannot be written, so another checkout, or this one after "git clean", would not see a live fault. Set XDG_STATE_HOME to a folder that lasts.';
+}
+
 /** Notes, outside the root, which id a run at this path is kept under. */
 export function rememberId(root: Root): void {
   const [ofPath, id] = [storeOfPath(root), idIn(root.installation)];
@@ -59,27 +77,27 @@ export function rememberId(root: Root): void {
 
 const openedRoots = new Map<string, number | undefined>();
 
-/** Where a root is now. Linux can say where a folder went, if this process had asked before it was renamed. */
-export function rootNow(root: Root): Root {
+/**
+ * Where a root is now. Linux can say where a folder went, if this process had asked before it was renamed. A run stays with
+ * the folder that has its journal, even once a fresh clone has taken that folder's place.
+ */
+export function rootNow(root: Root, runId?: string): Root {
   if (openedRoots.get(root.dir) === undefined)
     openedRoots.set(
       root.dir,
       orNothing(() => openSync(root.dir, 'r')),
     );
-  if (existsSync(root.registry)) return root;
+  const hasRun = ({ local }: Root): boolean => runId === undefined || existsSync(journalPath(local, runId));
+  const isThere = existsSync(root.registry);
+  if (isThere && hasRun(root)) return root;
   const moved = orNothing(() => rootAt(readlinkSync(`/proc/self/fd/${openedRoots.get(root.dir)}`)));
-  return moved && existsSync(moved.registry) ? moved : root;
+  return moved && existsSync(moved.registry) && (!isThere || hasRun(moved)) ? moved : root;
 }
 
 /** Why this user cannot see the root's runs; undefined if they can. */
 export function privateFilesProblem(root: Root): string | undefined {
-  try {
-    accessSync(root.local, constants.R_OK | constants.X_OK);
-    return undefined;
-  } catch (error) {
-    if (errorCode(error) !== 'EACCES') return undefined;
-    const uid = String(orNothing(() => statSync(root.local).uid));
-    const owner = orNothing(() => execFileSync('id', ['-nu', uid], { encoding: 'utf8', stdio: 'pipe' }).trim());
-    return `This user may not read ${fromRoot(root, root.local)}/, which holds the state of runs. Run Smith as its owner, ${owner ?? `uid ${uid}`}.`;
-  }
+  if (errorCode(accessError(root.local, constants.R_OK)) !== 'EACCES') return undefined;
+  const uid = String(orNothing(() => statSync(root.local).uid));
+  const owner = orNothing(() => execFileSync('id', ['-nu', uid], { encoding: 'utf8', stdio: 'pipe' }).trim());
+  return `This user may not read ${fromRoot(root, root.local)}/, which holds the state of runs. Run Smith as its owner, ${owner ?? `uid ${uid}`}.`;
 }

@@ -22,14 +22,13 @@ import { discardCopies, type PinnedScripts } from '../actions/pinned-scripts.js'
 import { createFile, discardFile, listFolder, readText } from '../files/files.js';
 import { localFolder, type Root } from '../root/root.js';
 import { Journal, type JournalFile, textOf } from './journal.js';
-import { openMarker, orNothing, rememberId, rootNow, runFolder, stateStores } from './places.js';
+import { journalPath, openMarker, orNothing, rememberId, rootNow, runFolder, stateStores } from './places.js';
 
 /** Longer than Temporal keeps a history, so that a reset always finds that its run is over. */
 const KEEP_RUNS_MS = 100 * DAY_MS;
 const KEPT_IN_MEMORY = 8;
 const NOTHING = Buffer.alloc(0);
 
-export const journalPath = (store: string, runId: string): string => join(runFolder(store, runId), 'journal.jsonl');
 const storesOf = (root: Root): string[] => [rootNow(root).local, ...stateStores(root)];
 const idsIn = (folder: string): string[] => orNothing(() => listFolder(folder).map(decodeURIComponent)) ?? [];
 
@@ -74,7 +73,10 @@ export function journalOf(root: Root, runId: string): Journal {
   const backups = (): JournalFile[] => stateStores(root).map((store) => fileAt(() => journalPath(store, runId)));
   const journal =
     journals.get(key) ??
-    new Journal([fileAt(() => journalPath(rootNow(root).local, runId)), ...backups()], randomBytes(6).toString('hex'));
+    new Journal(
+      [fileAt(() => journalPath(rootNow(root, runId).local, runId)), ...backups()],
+      randomBytes(6).toString('hex'),
+    );
   journals.delete(key);
   journals.set(key, journal);
   for (const oldest of [...journals.keys()].slice(0, -KEPT_IN_MEMORY)) journals.delete(oldest);
