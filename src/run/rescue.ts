@@ -5,7 +5,9 @@ import { isKillSwitchEngaged } from '../adapters/root/kill-switch.js';
 import type { Root } from '../adapters/root/root.js';
 import { viewpointOn } from '../adapters/run/current.js';
 import { openRuns } from '../adapters/run/store.js';
+import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
 import { isDriverDead, isPresent, isStranded, isUndone, leaseAgeMs, outcomeOf } from '../domain/journal/questions.js';
+import { NOT_RESTORED } from '../domain/summary.js';
 import type { Restoration, Stop } from '../domain/timeline.js';
 import { isWatchedBy010 } from '../release-0.1/files.js';
 import { conclude } from './conclude.js';
@@ -47,11 +49,22 @@ export function recoveryOf(
   };
 }
 
+/** What became of the fault matters more than why its record is missing, so it comes first. */
+function unrecorded(run: Run, error: unknown): SmithError {
+  const { target, restore_confirmed, detail } = recoveryOf(run);
+  const fault = restore_confirmed ? 'restored, and its recovery confirmed' : `${NOT_RESTORED}: ${detail}`;
+  return new SmithError(
+    `${target} is ${fault}. Its run is not recorded yet; run "smith recover" once the root can be written. ${safeMessage(error)}`,
+    restore_confirmed ? undefined : EXIT.unrecovered,
+  );
+}
+
 /** Restores at once. The record is left to the workflow if that has come back meanwhile. */
 export async function rescue(root: Root, run: Run, say: Say): Promise<Recovery> {
   if (!isUndone(run.state)) say(`Restoring ${run.target.id} with ${run.target.restore.name}, and confirming recovery…`);
   await restore(run, { reason: isKillSwitchEngaged(root) ? 'kill_switch' : 'interrupted' }, 'recover');
-  if (hasLostDriver(run)) await conclude(run, 'recover');
+  if (hasLostDriver(run))
+    await conclude(run, 'recover').catch((error: unknown) => Promise.reject(unrecorded(run, error)));
   return recoveryOf(run);
 }
 

@@ -3,6 +3,7 @@ import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { signalGroup } from '../../src/adapters/system/processes.js';
 import { Installation } from '../support/installation.js';
 import { hasNamespaces } from '../support/programs.js';
 import { until } from '../support/wait.js';
@@ -68,5 +69,21 @@ describe.skipIf(!hasNamespaces())('a root that cannot be written', () => {
         if (by === 'failsafe') await smith.restartWorker();
       },
     );
+  });
+
+  test.each(['abort', 'recover'])('has a stranded fault restored by smith %s, which says so', async (command) => {
+    const runId = await smith.start('staging-proxy');
+    await smith.phase(runId, 'observing');
+    const failsafe = smith.journal(runId).failsafe!.process;
+    smith.worker.child.kill('SIGKILL');
+    await smith.worker.done;
+    signalGroup(failsafe, 'SIGKILL');
+    await TROUBLES['read-only']();
+    const { code, stderr } = await smith.spawnWith({ TEMPORAL_ADDRESS: undefined }, [command]).done;
+    expect([code, world.isFaulty(), stderr]).toEqual([1, false, expect.stringContaining('staging-proxy is restored')]);
+
+    mend();
+    await smith.restartWorker();
+    expect(await smith.outcome(runId)).toMatchObject({ record: { restore_confirmed: true } });
   });
 });

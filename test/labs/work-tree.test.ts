@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { listFolder } from '../../src/adapters/files/files.js';
+import { rootAt } from '../../src/adapters/root/root.js';
 import { Installation } from '../support/installation.js';
 import { has } from '../support/programs.js';
 import { until } from '../support/wait.js';
@@ -170,6 +171,29 @@ describe.skipIf(!has('git'))('a work tree that changes under a run', () => {
     expect(recovery.code, recovery.stdout + recovery.stderr).toBe(0);
     expect([...renamed.records(), ...smith.records()], run.output()).toMatchObject([{ restore_confirmed: true }]);
     expect(world.calls()).toEqual(['inject', 'restore']);
+  });
+
+  test('a killed job is restored by the next run, with no engine up', async () => {
+    const { state, world, smith, inject } = await repository();
+    await inject();
+    await killEverything(state);
+    world.set({ alert: 'fires' });
+    const next = await smith.cli('run', 'staging-other', '--yes');
+    expect([next.code, world.calls()], next.stderr).toEqual([0, ['inject', 'restore', 'inject', 'restore']]);
+    expect(next.stderr).toContain(`${TARGET} is restored`);
+  });
+
+  test('a root that gives way to a fresh clone is restored where the fault is', async () => {
+    const { top, world, smith, inject } = await repository();
+    const marks = `case $1 in inject) touch marker ;; restore) rm -f marker ;; esac`;
+    smith.write('actions/lib/node.sh', `act() { ${marks}; '${world.path('action.sh')}' "$1"; }\n`);
+    const run = await inject();
+    renameSync(smith.root.dir, join(top, 'renamed'));
+    git(top, 'clone', '-q', 'origin.git', 'first');
+    world.set({ alert: 'fires' });
+    await run.done;
+    await until('the restore', () => !world.isFaulty());
+    expect(listFolder(rootAt(join(top, 'renamed')).home), run.output()).not.toContain('marker');
   });
 
   test('two checkouts on one host inject one at a time', async () => {

@@ -4,6 +4,7 @@ import { engageKillSwitch, readKillSwitch } from '../../adapters/root/kill-switc
 import { findRoot, fromRoot, type Root } from '../../adapters/root/root.js';
 import type { Answer } from '../../domain/answers.js';
 import { EXIT, type ExitCode, safeMessage, SmithError } from '../../domain/errors.js';
+import type { Recovery } from '../../run/rescue.js';
 import { type GlobalOptions, NO_ROOT, osUser } from '../context.js';
 import { printProgress, printResult } from '../output.js';
 
@@ -34,6 +35,9 @@ async function broadcast(root: Root | undefined, answer: Answer | undefined): Pr
   return true;
 }
 
+const abortHere = async (root: Root): Promise<Recovery[]> =>
+  (await import('../../run/rescue.js')).abortRuns(root, printProgress);
+
 export default async function abort(options: AbortOptions): Promise<ExitCode> {
   const root = findRoot(options.root);
   const { by = osUser(), reason = 'smith abort' } = options;
@@ -48,7 +52,9 @@ export default async function abort(options: AbortOptions): Promise<ExitCode> {
   }
 
   if (!root || unwritten) {
-    if (!(await broadcast(root, { by, reason }))) throw unwritten;
+    // A root that cannot take the file can still have its fault undone.
+    const restoring = root && abortHere(root).catch((error: unknown) => printProgress(safeMessage(error)));
+    if (!(await broadcast(root, { by, reason }).finally(() => restoring))) throw unwritten;
     printResult(
       options,
       { kill_switch: { engaged: true, reason }, broadcast: true },
@@ -58,7 +64,7 @@ export default async function abort(options: AbortOptions): Promise<ExitCode> {
   }
   const [wasBroadcast, recovered, { recoveryExitCode, recoveryLine }] = await Promise.all([
     broadcast(root, undefined).catch(() => false),
-    import('../../run/rescue.js').then(({ abortRuns }) => abortRuns(root, printProgress)),
+    abortHere(root),
     import('../render/recovery.js'),
     import('../../adapters/evidence/kill-switch-trail.js')
       .then(({ auditKillSwitch }) => auditKillSwitch(root))

@@ -18,10 +18,14 @@ import { withEngine } from '../with-engine.js';
 
 /** With no engine up, a run that its gates refuse is not worth starting one. */
 async function refuseWithoutEngine(root: Root, request: RunRequest): Promise<Ended | undefined> {
-  const [{ preview }, { auditRefusal }] = await Promise.all([
+  const [{ preview }, { auditRefusal }, { rescueStranded }, { recoveryLine }] = await Promise.all([
     import('../../run/preview.js'),
     import('../../run/refusal.js'),
+    import('../../run/rescue.js'),
+    import('../render/recovery.js'),
   ]);
+  // No worker is there to meet a stranded fault.
+  for (const recovery of await rescueStranded(root, printProgress)) printProgress(recoveryLine(recovery));
   const { preflight } = await preview(root, request.target, true);
   if (!preflight.refusal) return undefined;
   await auditRefusal(root, preflight.refusal, null, request.requested_by);
