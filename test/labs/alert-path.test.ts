@@ -135,7 +135,11 @@ describe.skipIf(!has('prometheus') || !has('prometheus-alertmanager'))('a real P
       return sightings.every(({ seenAt }) => seenAt) || Date.now() > faultAt + holdSeconds * 1000;
     });
     const restoreAt = Date.now();
-    const last = await glanceAt(target, home);
+    // A scrape that times out leaves no series to clash, and so a healthy rule for a moment.
+    const last = await until('a glance that shows the fault', async () => {
+      const glance = await glanceAt(target, home);
+      return (node !== 'Clashing' || glance!.failing.length > 0) && glance;
+    });
     lab.broken.delete(node);
     return (await followAlert(target, home, { faultAt, restoreAt, sightings, glances: { before, last } }))!;
   }

@@ -51,9 +51,7 @@ function outdatedFiles(
   changedByInject: string[] | undefined,
   isCheck: boolean,
 ): PinnedFile[] {
-  const differing = files
-    .map((file) => ({ file, state: compare(file, root) }))
-    .filter(({ file, state }) => state !== 'same');
+  const differing = files.map((file) => ({ file, state: compare(file, root) })).filter(({ state }) => state !== 'same');
   const hasCodeChanged = differing.some(({ file }) => file.kind === 'code');
   const isOutdated = ({ file, state }: (typeof differing)[number]): boolean => {
     if (file.kind === 'code') return true;

@@ -55,9 +55,11 @@ describe.skipIf(!has('etcd', 'kube-apiserver', 'kubectl'))('the kubernetes fault
   beforeAll(startCluster);
   beforeAll(async () => {
     await until('the API server', () => kubectl('create deployment gateway --image=none --replicas=5'), 150_000);
+    await until('its own roles', () => kubectl('get --raw=/readyz'));
     for (const [user, verbs] of Object.entries({ smith: 'get,patch', reader: 'get' })) {
       kubectl(`create role ${user} --verb=${verbs} --resource=deployments --resource-name=gateway`);
       kubectl(`create rolebinding ${user} --role=${user} --user=${user}`);
+      await until(`${user} to have its rights`, () => kubectl(`--context=${user} get deployment/gateway`));
     }
   });
   beforeEach(() => void scale(5));
