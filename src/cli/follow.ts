@@ -11,6 +11,7 @@ import { termsOf } from '../domain/approval/terms.js';
 import { EXIT, SmithError } from '../domain/errors.js';
 import type { Outcome, Phase, RunStatus } from '../domain/run.js';
 import { rescueStranded } from '../run/rescue.js';
+import { workerAnswers } from '../temporal/worker-check.js';
 import { approvalPrompt, type Waiting } from './approval-prompt.js';
 import { ask } from './ask.js';
 import type { GlobalOptions } from './context.js';
@@ -21,6 +22,8 @@ import { warning } from './render/screen.js';
 const POLL_MS = { quick: 150, slow: 500 };
 /** How long a run may be out of reach, with no sign of it in flight, before it counts as lost. */
 const LOST_MS = 10_000;
+/** The same while a worker is alive, and so may only be too busy for the run's queries. */
+const BUSY_MS = 120_000;
 /** While a run waits for approval, its journal is watched instead, since Temporal Cloud bills each query. */
 export const WAITING_POLL_MS = 60_000;
 const WITH_FAILSAFE: Phase[] = ['injecting', 'observing', 'restoring', 'recording'];
@@ -90,7 +93,10 @@ export async function follow(following: Following): Promise<Outcome | undefined>
         view.say(warning('The run is out of reach. If its fault is live, the guard or the failsafe will restore it.'));
         const current = found?.current?.run_id === handle.workflowId ? found.current : undefined;
         if (current?.stranded === false && WITH_FAILSAFE.includes(current.phase)) seenAt = performance.now();
-        if (performance.now() - seenAt > LOST_MS) throw current?.stranded ? STRANDED : LOST;
+        const silentMs = performance.now() - seenAt;
+        const mayBeBusy = async (): Promise<boolean> =>
+          !error && silentMs < BUSY_MS && workerAnswers(connected.client, connected.queue);
+        if (silentMs > LOST_MS && !(await mayBeBusy()) && !end.outcome) throw current?.stranded ? STRANDED : LOST;
       } else seenAt = performance.now();
       const pause = sleep(process.stderr.isTTY || status?.preflight === null ? POLL_MS.quick : POLL_MS.slow);
       await (error ? pause : Promise.race([ended, pause]));
