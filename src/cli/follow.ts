@@ -95,7 +95,7 @@ export async function follow(following: Following): Promise<Outcome | undefined>
         if (current?.stranded === false && WITH_FAILSAFE.includes(current.phase)) seenAt = performance.now();
         const silentMs = performance.now() - seenAt;
         const mayBeBusy = async (): Promise<boolean> =>
-          !error && silentMs < BUSY_MS && workerAnswers(connected.client, connected.queue);
+          !error && !current?.stranded && silentMs < BUSY_MS && workerAnswers(connected.client, connected.queue);
         if (silentMs > LOST_MS && !(await mayBeBusy()) && !end.outcome) throw current?.stranded ? STRANDED : LOST;
       } else seenAt = performance.now();
       const pause = sleep(process.stderr.isTTY || status?.preflight === null ? POLL_MS.quick : POLL_MS.slow);

@@ -1,6 +1,7 @@
 // These tests follow a run whose queries go unanswered, on a clock that skips ahead at each.
 
 import { afterEach, expect, test, vi } from 'vitest';
+import { markInflight } from '../../src/adapters/run/inflight.js';
 import { follow } from '../../src/cli/follow.js';
 import { Installation } from '../support/installation.js';
 
@@ -8,9 +9,10 @@ afterEach(() => vi.restoreAllMocks());
 
 const OUTCOME = { outcome: 'refused', target: 'proxy', gate: 'concurrency', reason: 'Another is in flight.' };
 
-async function followSilentRun({ isWorkerAlive, endsAtMs }: { isWorkerAlive: boolean; endsAtMs: number }) {
+async function followSilentRun({ isWorkerAlive = true, isStranded = false, endsAtMs = 30_000 }) {
   const smith = await Installation.create();
   smith.enroll();
+  if (isStranded) markInflight(smith.root, 'proxy', 'silent');
   let now = 0;
   let end: (outcome: object) => void;
   vi.spyOn(performance, 'now').mockImplementation(() => now);
@@ -42,4 +44,8 @@ test.each([
   ['it stays silent for minutes', { isWorkerAlive: true, endsAtMs: 300_000 }],
 ])('a run is lost if %s', async (_, scene) => {
   await expect(followSilentRun(scene)).rejects.toThrow('The run was lost');
+});
+
+test('a stranded run is reported without waiting for a busy worker', async () => {
+  await expect(followSilentRun({ isStranded: true })).rejects.toMatchObject({ exitCode: 6 });
 });
