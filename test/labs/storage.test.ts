@@ -71,13 +71,18 @@ describe.skipIf(!hasNamespaces())('a root that cannot be written', () => {
     );
   });
 
-  test.each(['abort', 'recover'])('has a stranded fault restored by smith %s, which says so', async (command) => {
+  async function strand() {
     const runId = await smith.start('staging-proxy');
     await smith.phase(runId, 'observing');
     const failsafe = smith.journal(runId).failsafe!.process;
     smith.worker.child.kill('SIGKILL');
     await smith.worker.done;
     signalGroup(failsafe, 'SIGKILL');
+    return runId;
+  }
+
+  test.each(['abort', 'recover'])('has a stranded fault restored by smith %s, which says so', async (command) => {
+    const runId = await strand();
     await TROUBLES['read-only']();
     const { code, stderr } = await smith.spawnWith({ TEMPORAL_ADDRESS: undefined }, [command]).done;
     expect([code, world.isFaulty(), stderr]).toEqual([1, false, expect.stringContaining('staging-proxy is restored')]);
@@ -86,4 +91,28 @@ describe.skipIf(!hasNamespaces())('a root that cannot be written', () => {
     await smith.restartWorker();
     expect(await smith.outcome(runId)).toMatchObject({ record: { restore_confirmed: true } });
   });
+
+  test.each(['no engine', 'a worker on another host'])(
+    'makes smith abort exit 6 for a failed restore, with %s',
+    async (reach) => {
+      // With no clones, no investigator quarantines the target.
+      smith.write('config.yaml', 'replication: { global_ceiling: 0 }\n');
+      smith.enroll(world.target({ min_hold_seconds: 80, failsafe_seconds: 60, restore_timeout_seconds: 2 }));
+      world.set({ restore: 'fails' });
+      const runId = await strand();
+      if (reach !== 'no engine') await smith.restartWorker({ SMITH_HOST_ID: 'elsewhere' });
+      await TROUBLES['read-only']();
+      const env = reach === 'no engine' ? { TEMPORAL_ADDRESS: undefined } : {};
+      const { code, stdout, stderr } = await smith.spawnWith(env, ['abort']).done;
+      expect(stdout.includes('a worker is answering')).toBe(reach !== 'no engine');
+      expect([code, stderr]).toEqual([6, expect.stringContaining('staging-proxy is NOT RESTORED')]);
+
+      mend();
+      await smith.restartWorker();
+      await smith.outcome(runId);
+      world.set({ restore: 'works' });
+      expect([(await smith.cli('recover')).code, world.isFaulty()]).toEqual([0, false]);
+      await smith.cli('resume', '--reason', 'mended');
+    },
+  );
 });

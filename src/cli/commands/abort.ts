@@ -38,6 +38,18 @@ async function broadcast(root: Root | undefined, answer: Answer | undefined): Pr
 const abortHere = async (root: Root): Promise<Recovery[]> =>
   (await import('../../run/rescue.js')).abortRuns(root, printProgress);
 
+/** A root that cannot take the file can still have its fault undone. False if one is not restored. */
+async function restoreUnwritten(root: Root): Promise<boolean> {
+  try {
+    const [recovered, { recoveryLine }] = await Promise.all([abortHere(root), import('../render/recovery.js')]);
+    for (const recovery of recovered) printProgress(recoveryLine(recovery));
+    return recovered.every(({ restore_confirmed }) => restore_confirmed);
+  } catch (error) {
+    printProgress(safeMessage(error));
+    return !(error instanceof SmithError && error.exitCode === EXIT.unrecovered);
+  }
+}
+
 export default async function abort(options: AbortOptions): Promise<ExitCode> {
   const root = findRoot(options.root);
   const { by = osUser(), reason = 'smith abort' } = options;
@@ -52,15 +64,19 @@ export default async function abort(options: AbortOptions): Promise<ExitCode> {
   }
 
   if (!root || unwritten) {
-    // A root that cannot take the file can still have its fault undone.
-    const restoring = root && abortHere(root).catch((error: unknown) => printProgress(safeMessage(error)));
-    if (!(await broadcast(root, { by, reason }).finally(() => restoring))) throw unwritten;
+    const isRestored = root ? restoreUnwritten(root) : true;
+    try {
+      if (!(await broadcast(root, { by, reason }))) throw unwritten;
+    } catch (error) {
+      throw (await isRestored) ? error : new SmithError(safeMessage(error), EXIT.unrecovered);
+    }
+    const code = (await isRestored) ? EXIT.ok : EXIT.unrecovered;
     printResult(
       options,
       { kill_switch: { engaged: true, reason }, broadcast: true },
       () => 'The kill signal was sent, and a worker is answering it.',
     );
-    return EXIT.ok;
+    return code;
   }
   const [wasBroadcast, recovered, { recoveryExitCode, recoveryLine }] = await Promise.all([
     broadcast(root, undefined).catch(() => false),
