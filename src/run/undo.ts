@@ -70,12 +70,15 @@ async function attemptRestore(run: Run, mayAct: () => boolean, versions: Version
   }
 }
 
-/** An inject may succeed before its fault is there. If `fault_check` has yet to see it, it gets the rest of its time to land. */
+/**
+ * However an inject ends, a request that it sent may still be on its way. If `fault_check` has yet to see the fault, that
+ * gets the rest of its time to land.
+ */
 async function landsLate(run: Run, mayAct: () => boolean): Promise<boolean> {
   const { fault_check, detect_sla_seconds, poll_interval_seconds } = run.target;
-  const { injectEnded, evidence } = run.state;
-  if (!fault_check || !injectEnded?.succeeded || evidence?.seenAt !== null) return false;
-  const dueAt = injectEnded.at + detect_sla_seconds * 1000;
+  const { injectEnded, evidence, restoreAt = run.now() } = run.state;
+  if (!fault_check || evidence?.seenAt !== null) return false;
+  const dueAt = (injectEnded?.at ?? restoreAt) + detect_sla_seconds * 1000;
   let hasLanded = false;
   await poll(run, {
     read: () => run.checkFault(),

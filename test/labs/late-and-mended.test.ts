@@ -1,7 +1,7 @@
 // These tests are about restores that seem done and are not: a fault that lands after its restore, and a script that
 // somebody has edited since its run.
 
-import { rmSync, writeFileSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import type { Recorded } from '../../src/domain/run.js';
 import { useStage } from '../support/stage.js';
@@ -9,12 +9,18 @@ import { until } from '../support/wait.js';
 
 const { smith, world, arrange, run } = await useStage();
 
-describe('a run that is stopped after its inject has succeeded, and before the fault has landed', () => {
+describe.each([
+  ['has succeeded', 'exit 0'],
+  ['has failed', 'exit 28'],
+  ['was ended', 'exec sleep 60'],
+])('a run that stops after its inject %s, and before the fault has landed', (_, ending) => {
   async function stopEarly(detect_sla_seconds: number) {
-    const inject = { name: 'request-it', run: ['true'] };
+    const inject = { name: 'request-it', run: ['sh', '-c', `: >"$0"; ${ending}`, world.path('requested')] };
+    rmSync(world.path('requested'), { force: true });
     arrange({}, { inject, fault_check: world.action('check'), detect_sla_seconds });
     const runId = await smith.start('staging-proxy');
-    await until('the inject to end', () => smith.journal(runId).injectEnded);
+    await until('the request', () => existsSync(world.path('requested')));
+    if (ending.startsWith('exit')) await until('the inject to end', () => smith.journal(runId).injectEnded);
     await smith.client.workflow.getHandle(runId).cancel();
     await until('the restore', () => world.calls().includes('restore'));
     return runId;
