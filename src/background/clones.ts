@@ -14,6 +14,7 @@ import { CLONE, type CloneProgress, QUOTA, type QuotaStatus } from '../domain/cl
 import type { RunEvent } from '../domain/events.js';
 import { quotaId } from '../domain/ids.js';
 import { ensureQuota, signalQuota } from '../temporal/quota-client.js';
+import { logError } from './log.js';
 
 /** Past this many unsent events, as when Temporal is down, new ones are dropped. */
 const MAX_UNSENT = 200;
@@ -22,7 +23,7 @@ const DRAIN_POLL_MS = 30;
 export interface Clones {
   /** The worker cleans their errors, as it does those of every activity. */
   activities: Record<string, (...args: never[]) => Promise<unknown>>;
-  /** Call before the worker polls. It makes sure that the quota exists, and has a cold start reap the clones. */
+  /** Call before the worker polls. It starts the quota, and has a cold start reap the clones. Never rejects. */
   start(): Promise<void>;
   /** Returns at once and never throws. Events are sent in order, and restart a quota that was terminated. */
   publish(event: RunEvent): void;
@@ -76,7 +77,11 @@ export function createClones({ root, client, queue }: { root: Root; client: Clie
   return {
     activities,
 
-    start: () => (isColdStart(root) ? signalQuota(client, queue, QUOTA.coldStart) : ensureQuota(client, queue)),
+    async start() {
+      const started = isColdStart(root) ? signalQuota(client, queue, QUOTA.coldStart) : ensureQuota(client, queue);
+      // A quota that Temporal turns away must not keep a worker from its runs. The next event or request starts it.
+      await started.catch((error: unknown) => logError('the clone quota did not start', error));
+    },
 
     publish(event) {
       if (unsent >= MAX_UNSENT) return;

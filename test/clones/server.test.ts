@@ -1,5 +1,6 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Client } from '@temporalio/client';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
@@ -251,6 +252,18 @@ describe('a clone is reaped, with its audit line', () => {
     engageKillSwitch(root, 'operator', 'A drill.');
     expect(await ask(spawnOn('squad:team-0'))).toMatchObject({ reason: expect.stringMatching(/kill switch/) });
   });
+});
+
+it("a quota that Temporal turns away is logged, and does not fail the worker's start", async () => {
+  const { root, client, queue } = await startQuota();
+  const stderr = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+  onTestFinished(() => stderr.mockRestore());
+  const astray = new Client({ connection: client.connection, namespace: 'nowhere' });
+
+  await createClones({ root, client, queue }).start();
+  expect(stderr).not.toHaveBeenCalled();
+  await createClones({ root, client: astray, queue }).start();
+  expect(stderr).toHaveBeenCalledWith(expect.stringContaining('the clone quota did not start'));
 });
 
 describe('a clone', () => {
