@@ -20,7 +20,7 @@ export interface Bench {
 
 export async function withBench<T>(measure: (bench: Bench) => Promise<T>): Promise<T> {
   const [world, slack] = await Promise.all([World.start(), startSlack()]);
-  const smith = await Installation.create({ env: slack.env });
+  const smith = await Installation.create({ env: { ...slack.env, SMITH_DEBUG: '1' } });
   // With no clones, no investigator can quarantine a target that is aborted again and again.
   smith.write('config.yaml', 'replication: { global_ceiling: 0 }\n');
   const enroll = (overrides = {}): void => {
