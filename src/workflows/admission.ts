@@ -25,7 +25,7 @@ export async function passGates(run: RunState): Promise<TargetCard | Outcome> {
     };
     // Not cancellable, or a run could take the slot and pin its definition without the workflow knowing.
     const admission = await CancellationScope.nonCancellable(() =>
-      activities('step').admit(run.id, run.request, timing),
+      activities('gates').admit(run.id, run.request, timing),
     );
     if (admission.kind === 'over') return admission.outcome;
     if (admission.kind === 'checked') {
@@ -42,7 +42,7 @@ export async function passGates(run: RunState): Promise<TargetCard | Outcome> {
 
 /** Null after a yes, if the gates still pass on today's files. */
 export async function seekApproval(run: RunState, terms: ApprovalTerms): Promise<TurnedAway | null> {
-  const { awaitApproval, auditDecision, recheckGates } = activities('step');
+  const { awaitApproval, auditDecision } = activities('step');
   run.enter('awaiting_approval');
   const { decision, why } = await run.answers.wait(terms, awaitApproval(run.id));
   run.goAheadAt = Date.now();
@@ -52,7 +52,7 @@ export async function seekApproval(run: RunState, terms: ApprovalTerms): Promise
 
   run.status.approved_by = decision.by;
   run.enter('preflight');
-  const { refusal, host } = await recheckGates(run.id);
+  const { refusal, host } = await activities('gates').recheckGates(run.id);
   run.host = host;
   return refusal;
 }

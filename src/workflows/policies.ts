@@ -19,6 +19,8 @@ const HOST_PATIENCE = '20s';
 const POLICIES = {
   /** Safe to repeat, and bounded so that a fault in Smith ends the run. */
   step: { ...ALIVE, retry: { ...PROMPTLY, maximumAttempts: 10 } },
+  /** A step that reads the registry. Parsing the largest can hold up the heartbeats for as long as ten attempts. */
+  gates: { ...ALIVE, retry: { ...PROMPTLY, maximumAttempts: 40 } },
   /** The inject. If its worker is lost, it may have landed, so the run restores and stops. */
   once: { ...ALIVE, scheduleToStartTimeout: HOST_PATIENCE, retry: { maximumAttempts: 1 } },
   /** The record, which waits out a full disk. The restore bounds its own attempts. */

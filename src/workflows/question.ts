@@ -3,5 +3,5 @@ import type { QuestionAnswer, Question } from '../activities/question.js';
 import { activities } from './policies.js';
 
 export function question(asked: Question): Promise<QuestionAnswer> {
-  return activities('step').answer(asked);
+  return activities('gates').answer(asked);
 }

@@ -40,7 +40,7 @@ async function conduct(day: DayState): Promise<void> {
 async function open(day: DayState): Promise<void> {
   day.enter('preflight');
   const isLate = Date.now() - workflowInfo().startTime.getTime() > START_WITHIN_MS;
-  const { ending, ...opened } = await activities('step').openDay(day.id, day.request, isLate);
+  const { ending, ...opened } = await activities('gates').openDay(day.id, day.request, isLate);
   Object.assign(day.status, opened);
   day.end(ending);
 }
@@ -69,7 +69,7 @@ const releaseSlot = ({ id }: DayState): Promise<void> =>
     .catch(() => undefined);
 
 async function takeTurn(day: DayState, turn: Turn): Promise<void> {
-  const { ending, refusal } = await activities('step').beginTurn(day.id, turn.run_id);
+  const { ending, refusal } = await activities('gates').beginTurn(day.id, turn.run_id);
   day.end(ending);
   if (day.isEnding()) return;
   day.enter('running');
