@@ -8,7 +8,7 @@ import type { Bench } from './bench.js';
 import { medianOf, megabytes, relative, type Row, within } from './figures.js';
 
 const FAILSAFE_SECONDS = 10;
-const REPEATS = 31;
+const REPEATS = 15;
 const POLL_MS = 100;
 
 const sendKill = ({ smith }: Bench): Promise<void> => smith.client.workflow.getHandle('smith-control').signal('kill');
