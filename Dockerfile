@@ -15,7 +15,8 @@ RUN apt-get update \
 COPY --from=build /opt/smith/package.json /opt/smith/
 COPY --from=build /opt/smith/node_modules /opt/smith/node_modules
 COPY --from=build /opt/smith/dist /opt/smith/dist
-# The templates of `smith init`.
+# The pages of `smith manual`, and the templates of `smith init`.
+COPY --from=build /opt/smith/docs /opt/smith/docs
 COPY --from=build /opt/smith/review-resilience /opt/smith/review-resilience
 RUN chmod +x /opt/smith/dist/smith.js && ln -s /opt/smith/dist/smith.js /usr/local/bin/smith
 # The container may run under any uid, and each needs a home that it can write.

@@ -1,17 +1,101 @@
+import { readFileSync } from 'node:fs';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import js from '@eslint/js';
 import { createNodeResolver, importX } from 'eslint-plugin-import-x';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
-const forbid = (...patterns) => ({ '@typescript-eslint/no-restricted-imports': ['error', { patterns }] });
-/** From the inside out. A folder may import those before it. */
-const LAYERS = ['domain', 'report', 'adapters', 'run', 'temporal', 'engine', 'activities', 'background', 'workflows'];
-const beyond = (layer) => LAYERS.slice(LAYERS.indexOf(layer) + 1);
-const outside = (...folders) => ({
-  regex: `^(\\.\\./)+((${[...folders, 'cli', 'demo', 'doctor', 'enroll'].join('|')})/|(client|worker)\\.js$)`,
-  message: 'Imports point inward; see docs/architecture.md.',
+const TOP = dirname(fileURLToPath(import.meta.url));
+const SRC = join(TOP, 'src');
+
+/** The parts of `src/`. Each may import values from those before it, and types from any. */
+const ORDER = [
+  'shared',
+  'platform',
+  'sources',
+  'rules/engines',
+  'faults',
+  'drills',
+  'claims',
+  'journal',
+  'registry',
+  'approvals',
+  'evidence',
+  'rules',
+  'clones',
+  'findings',
+  'merge',
+  'report',
+  'run',
+  'game-days',
+  'schedules',
+  'status',
+  'client',
+  'doctor',
+  'enroll',
+  'demo',
+  'zones',
+  'activities',
+  'workflows',
+  'worker',
+  'library',
+  'cli',
+];
+
+/** Whatever reads a target asks its zone instead, if it has one. So this one file of `zones/` is open to all. */
+const ZONE_LINK = '/zones/link.js';
+
+const partOf = (path) => {
+  const [first, second] = relative(SRC, path).split(sep);
+  return ORDER.includes(`${first}/${second}`) ? `${first}/${second}` : first.replace(/\.[jt]s$/, '');
+};
+
+/** `compat/` stands in for an earlier release of any part, so it has no one place in the order. */
+function mayImport(from, to) {
+  if (to === 'compat') return true;
+  if (from === 'compat') return to !== 'cli';
+  return ORDER.indexOf(to) <= ORDER.indexOf(from);
+}
+
+const folderOrder = {
+  create(context) {
+    const from = partOf(context.filename);
+    const check = ({ source, importKind, exportKind }) => {
+      if (!source?.value?.startsWith('.') || importKind === 'type' || exportKind === 'type') return;
+      const to = partOf(resolve(dirname(context.filename), source.value));
+      if (mayImport(from, to) || source.value.endsWith(ZONE_LINK)) return;
+      context.report({ node: source, message: `${from} may not import ${to}; see ORDER in eslint.config.js.` });
+    };
+    return {
+      Program(node) {
+        if (from !== 'compat' && !ORDER.includes(from)) {
+          context.report({ node, message: `Give ${from} its place in ORDER, in eslint.config.js.` });
+        }
+      },
+      'ImportDeclaration, ImportExpression, ExportNamedDeclaration, ExportAllDeclaration': check,
+    };
+  },
+};
+
+/** Every file that the workflow bundle holds. A set's loop also visits what is added during it. */
+function workflowCode() {
+  const files = new Set(['index.ts', 'payload-converter.ts'].map((name) => join(SRC, 'workflows', name)));
+  for (const file of files) {
+    const imports = readFileSync(file, 'utf8').matchAll(/^(?:import|export) (?!type )(?:[^;']* from )?'(\..*)\.js';/gm);
+    for (const [, path] of imports) files.add(resolve(dirname(file), `${path}.ts`));
+  }
+  return [...files].map((file) => relative(TOP, file));
+}
+
+const WORKFLOW_CODE = workflowCode();
+/** These run only in Temporal's sandbox, whose clock replays. */
+const SANDBOXED = ['src/workflows/**', 'src/compat/*-workflow.ts'];
+const IMPURE = 'Workflows load this file, so it must stay pure, or their replay breaks.';
+const NO_LAZY_IMPORT = { selector: 'ImportExpression', message: IMPURE };
+const forbid = (regex, message) => ({
+  '@typescript-eslint/no-restricted-imports': ['error', { patterns: [{ regex, message, allowTypeImports: true }] }],
 });
-const packagesBut = (name) => ({ regex: `^(?!\\.|${name}$)`, message: `The only package allowed here is ${name}.` });
 
 export default defineConfig(
   { ignores: ['dist'] },
@@ -25,6 +109,8 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     plugins: { 'import-x': importX },
     settings: {
+      // The examples import the package by its name, which resolves only once it is built.
+      'import-x/internal-regex': '^smith$',
       'import-x/extensions': ['.ts'],
       'import-x/parsers': { '@typescript-eslint/parser': ['.ts'] },
       'import-x/resolver-next': [createNodeResolver({ extensionAlias: { '.js': ['.ts', '.js'] } })],
@@ -41,40 +127,40 @@ export default defineConfig(
       'import-x/no-cycle': ['error', { ignoreExternal: true }],
     },
   },
-  // Imports point inward. A wrong one in the first two folders breaks the replay of open workflows.
   {
-    files: ['src/domain/**'],
+    files: ['src/**/*.ts'],
+    plugins: { smith: { rules: { 'folder-order': folderOrder } } },
+    // `import { type A }` would still load the module.
+    rules: { 'smith/folder-order': 'error', '@typescript-eslint/no-import-type-side-effects': 'error' },
+  },
+  {
+    files: ['src/{run,journal}/**'],
+    rules: forbid('^@temporalio/', 'The steps of a run must work without Temporal.'),
+  },
+  {
+    files: WORKFLOW_CODE,
     rules: {
-      ...forbid(outside(...beyond('domain')), packagesBut('(luxon|zod)')),
-      'no-restricted-properties': [
+      ...forbid('^[^.]', IMPURE),
+      'no-restricted-globals': [
         'error',
-        { object: 'Date', property: 'now', message: 'Take the time as an argument.' },
+        ...['process', 'fetch', 'performance'].map((name) => ({ name, message: IMPURE })),
+      ],
+      'no-restricted-syntax': [
+        'error',
+        NO_LAZY_IMPORT,
+        {
+          selector:
+            "MemberExpression[object.name='Date'][property.name='now'], [callee.name='Date'][arguments.length=0]",
+          message: `${IMPURE} Take the time as an argument.`,
+        },
       ],
     },
   },
   {
-    files: ['src/workflows/**'],
-    rules: forbid(
-      outside('report', 'adapters', 'run', 'temporal', 'engine', 'background'),
-      packagesBut('@temporalio/workflow'),
-      {
-        regex: '\\.\\./activities/',
-        allowTypeImports: true,
-        message: 'Import only the types of activities.',
-      },
-    ),
-  },
-  ...['report', 'temporal', 'engine', 'activities', 'background'].map((layer) => ({
-    files: [`src/${layer}/**`],
-    rules: forbid(outside(...beyond(layer))),
-  })),
-  // `adapters/run/` shares a name with the layer above, so a relative import cannot tell the two apart.
-  { files: ['src/adapters/**'], rules: forbid(outside(...beyond('run'))) },
-  {
-    files: ['src/run/**'],
-    rules: forbid(outside(...beyond('run')), {
-      regex: '^@temporalio/',
-      message: 'The steps of a run must work without Temporal.',
-    }),
+    files: SANDBOXED,
+    rules: {
+      ...forbid('^(?!\\.|@temporalio/workflow$)|/activities/', `${IMPURE} Import only the types of activities.`),
+      'no-restricted-syntax': ['error', NO_LAZY_IMPORT],
+    },
   },
 );

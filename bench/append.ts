@@ -4,10 +4,9 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { appendAudit } from '../src/adapters/evidence/audit-log.js';
-import { sealed } from '../src/adapters/evidence/audit-rows.js';
-import { rootAt } from '../src/adapters/root/root.js';
-import type { AuditEvent } from '../src/domain/audit.js';
+import { type AuditEvent, sealed } from '../src/evidence/audit-lines.js';
+import { appendAudit } from '../src/evidence/audit-log.js';
+import { rootAt } from '../src/platform/root.js';
 import { medianOf, relative, type Row } from './figures.js';
 
 const NOTE: AuditEvent = { event: 'concern', target: 'staging-proxy', problems: ['The approval names no approver.'] };

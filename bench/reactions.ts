@@ -2,67 +2,99 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
-import { waitFor } from '../src/adapters/system/wait.js';
-import { measureBareWorker } from './bare/baseline.js';
+import { waitFor } from '../src/platform/clock.js';
+import { startBareWorker } from './bare/baseline.js';
 import type { Bench } from './bench.js';
-import { medianOf, megabytes, relative, type Row, within } from './figures.js';
+import {
+  beside,
+  inTurns,
+  mapPair,
+  median,
+  medianOf,
+  megabytes,
+  type Pair,
+  relative,
+  type Row,
+  shareOfBefore,
+  within,
+} from './figures.js';
 
 const FAILSAFE_SECONDS = 10;
-const REPEATS = 15;
+const REPEATS = 20;
+/** Of a sample that needs a new worker. */
+const SLOW_REPEATS = 4;
 const POLL_MS = 100;
 
 const sendKill = ({ smith }: Bench): Promise<void> => smith.client.workflow.getHandle('smith-control').signal('kill');
 
+/** Even shares of a poll, since the median of a few random points can be off by a quarter of it. */
+export const spread = (index: number, count: number): number => (index + 0.5) / count;
+
 /** Waits until this share of a poll has passed since the service was last read. */
-async function reachPoint({ world }: Bench, share: number): Promise<void> {
+export async function reachPoint({ world }: Pick<Bench, 'world'>, share: number): Promise<void> {
   const reads = world.serviceReads.length;
   await waitFor(() => world.serviceReads.length > reads, 10_000, 1);
   await sleep(share * POLL_MS);
 }
 
-export async function reactions(bench: Bench): Promise<Row[]> {
-  const { smith, world, liveFault, timeToRestore } = bench;
-  await smith.up();
-  const breachWith = (trouble: () => unknown, mend: () => unknown, repeats = REPEATS): Promise<number> =>
-    medianOf(repeats, async (index) => {
-      const runId = await liveFault();
-      await trouble();
-      // Spread evenly, since the median of a few random points can be off by a quarter of the poll.
-      await reachPoint(bench, (index + 0.5) / repeats);
-      return timeToRestore(runId, () => world.set({ service: 'down' }), mend);
-    });
+/** `share` says where between two polls the service goes down. */
+async function breach(bench: Bench, share: number, trouble?: () => unknown, mend?: () => unknown): Promise<number> {
+  const runId = await bench.liveFault();
+  await trouble?.();
+  await reachPoint(bench, share);
+  return bench.timeToRestore(runId, () => bench.world.set({ service: 'down' }), mend);
+}
+
+async function* breachesInTrouble(bench: Bench): AsyncIterable<Row> {
+  const { smith, world } = bench;
+  const row = async (what: string, count: number, trouble: () => unknown, mend: () => unknown): Promise<Row> => {
+    const elapsedMs = await medianOf(count, (index) => breach(bench, spread(index, count), trouble, mend));
+    return within(`The same with the worker ${what}`, elapsedMs, 100);
+  };
   const signal = (name: NodeJS.Signals) => (): boolean => smith.worker.child.kill(name);
-  const nothing = (): void => undefined;
+  yield row('frozen', REPEATS / 2, signal('SIGSTOP'), signal('SIGCONT'));
+  yield row('killed', SLOW_REPEATS, signal('SIGKILL'), () => smith.restartWorker());
+
   const large = stringify(
     { targets: Array.from({ length: 10_000 }, (_, index) => world.target({ id: `proxy-${index}` })) },
     { aliasDuplicateObjects: false },
   );
-  let parsing: Promise<unknown> | undefined;
   const parse = async (): Promise<void> => {
-    smith.write('registry.yaml', `${large}# ${Date.now()}\n`);
-    parsing = (await smith.submit('proxy-1')).result();
+    smith.write('registry.yaml', large);
+    await smith.submit('proxy-1');
     await sleep(500);
   };
-
-  const breach = await breachWith(nothing, nothing);
-  const frozen = await breachWith(signal('SIGSTOP'), signal('SIGCONT'));
-  const killed = await breachWith(signal('SIGKILL'), () => smith.restartWorker());
-  const kill = await medianOf(REPEATS, async () => timeToRestore(await liveFault(), () => sendKill(bench)));
-  const { signalMs } = await measureBareWorker(smith);
-  const busy = await breachWith(parse, () => parsing, 7);
-  return [
-    within("Service breach to the restore action's start, 0.1 s poll", breach, 80),
-    within('The same with the worker frozen', frozen, 100),
-    within('The same with the worker killed', killed, 100),
-    within('The same with the worker parsing 10,000 targets', busy, 100),
-    relative("`kill` signal to the restore action's start, against a bare signal to an activity", kill, signalMs, 3),
-  ];
+  // Quicker than waiting for the parse to end.
+  const replaceWorker = (): Promise<void> => {
+    smith.worker.child.kill('SIGKILL');
+    smith.enroll();
+    return smith.restartWorker();
+  };
+  yield row('parsing 10,000 targets', SLOW_REPEATS, parse, replaceWorker);
 }
 
-export async function crashes(bench: Bench): Promise<Row[]> {
+export async function* reactions(benches: Pair<Bench>): AsyncIterable<Row> {
+  const { now, before } = benches;
+  await Promise.all([now.smith.up(), before?.smith.up()]);
+  const { signalMs, close } = await startBareWorker(now.smith);
+  const kills = await inTurns(REPEATS, benches, async (bench) => ({
+    kill: await bench.timeToRestore(await bench.liveFault(), () => sendKill(bench)),
+    bare: bench === now ? await signalMs() : NaN,
+  })).finally(close);
+  const killMs = mapPair(kills, (samples) => median(samples.map(({ kill }) => kill)));
+  const bareMs = median(kills.now.map(({ bare }) => bare));
+  const measure = "`kill` signal to the restore action's start, against a bare signal to an activity";
+  yield beside(killMs.before, relative(measure, killMs.now, bareMs, 2));
+
+  const breaches = await inTurns(REPEATS, benches, (bench, index) => breach(bench, spread(index, REPEATS)));
+  yield shareOfBefore("Service breach to the restore action's start, 0.1 s poll", mapPair(breaches, median), 1, 85);
+  yield* breachesInTrouble(now);
+}
+
+export async function crashes({ now: bench }: Pair<Bench>): Promise<Row[]> {
   const { smith, liveFault, timeToRestore } = bench;
   await smith.up();
-  const standby = await medianOf(5, async () => {
+  const standby = await medianOf(SLOW_REPEATS, async () => {
     // The standby joins late, so the worker that dies is the one that holds the workflows.
     const runId = await liveFault();
     const doomed = smith.worker;

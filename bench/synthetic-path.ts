@@ -1,7 +1,7 @@
 // This module makes up the path of an alert for a made-up run.
 
-import type { AlertPath, FollowedRule } from '../src/domain/alert-path/path.js';
-import type { RunRecord } from '../src/domain/record.js';
+import type { AlertPath, FollowedRule } from '../src/evidence/alert-path-schema.js';
+import type { RunRecord } from '../src/evidence/record.js';
 
 /** The rule fires as the run's first source sees the alert, and never matches if that source saw none. */
 export function syntheticPath(

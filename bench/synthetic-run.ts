@@ -1,11 +1,11 @@
 // This module makes up records and a registry in the real formats, so that tests and the benchmark can have thousands
 // without running them.
-import { findingId } from '../src/domain/evidence/finding.js';
-import type { ProbeStatus } from '../src/domain/readings.js';
-import type { RunRecord } from '../src/domain/record.js';
-import { iso } from '../src/domain/text.js';
-import type { Rules, Span, Timeline } from '../src/domain/timeline.js';
-import { judge } from '../src/domain/verdict/judge.js';
+import { judge } from '../src/claims/judge.js';
+import type { Rules, Span, Timeline } from '../src/claims/timeline.js';
+import type { RunRecord } from '../src/evidence/record.js';
+import { findingId } from '../src/findings/finding-text.js';
+import type { ProbeStatus } from '../src/shared/readings.js';
+import { iso } from '../src/shared/text.js';
 
 /** A made-up run. Times are seconds after the fault, and null is never. */
 export interface RunPlan {

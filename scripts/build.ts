@@ -8,6 +8,8 @@ import { build, type BuildOptions } from 'esbuild';
 rmSync('dist', { recursive: true, force: true });
 
 const OBJECT_HELPERS = './node_modules/@temporalio/common/lib/internal-workflow/objects-helpers.js';
+/** The failsafe reads no alert source, so it never loads these. */
+const MAIL_PACKAGES = ['imapflow', 'postal-mime', 'html-to-text'];
 
 const common = {
   outdir: 'dist',
@@ -23,7 +25,8 @@ const common = {
     '@temporalio/common/lib/internal-workflow/objects-helpers': OBJECT_HELPERS,
   },
   // `envconfig` is not among these. Installed beside them, it would bring older copies of two of their packages.
-  external: ['activity', 'client', 'testing', 'worker', 'workflow'].map((name) => `@temporalio/${name}`),
+  // Nor is `client`, whose hundreds of files are slow to load. It shares the largest part, `proto`, with the worker.
+  external: ['activity', 'proto', 'testing', 'worker', 'workflow'].map((name) => `@temporalio/${name}`),
   banner: {
     js: "import { createRequire as makeRequire } from 'node:module'; const require = makeRequire(import.meta.url);",
   },
@@ -37,12 +40,19 @@ await Promise.all([
     splitting: true,
     entryPoints: {
       smith: 'src/cli/main.ts',
+      index: 'src/library/index.ts',
       'transient-engine': 'src/cli/transient-process.ts',
-      'demo-service': 'src/demo/service/main.ts',
+      'registry-parser': 'src/registry/parser-process.ts',
+      'demo-service': 'src/demo/service-process.ts',
     },
   }),
-  // In one file, so that it needs nothing more from the disk if Smith is removed or upgraded under it.
-  build({ ...common, minify: true, entryPoints: { failsafe: 'src/run/failsafe-process.ts' } }),
+  // Each in one file, so that it needs nothing more from the disk if Smith is removed or upgraded under it.
+  build({
+    ...common,
+    external: [...common.external, '@temporalio/client', ...MAIL_PACKAGES],
+    minify: true,
+    entryPoints: { failsafe: 'src/run/failsafe-process.ts', drill: 'src/drills/drill-process.ts' },
+  }),
 ]);
 
 // Written last: its age tells the set-up script whether the build is current.

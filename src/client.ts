@@ -9,20 +9,18 @@ import {
   type WorkflowHandle,
   WorkflowNotFoundError,
 } from '@temporalio/client';
-import type { Question } from './activities/question.js';
-import type { Root } from './adapters/root/root.js';
-import { hostId } from './adapters/system/processes.js';
-import { EXIT, type ExitCode, SmithError } from './domain/errors.js';
-import type { Day, DayRequest, DayStatus } from './domain/game-day/day.js';
-import { QUESTION, EXPERIMENT, GAME_DAY, WORKFLOW_TASK_TIMEOUT } from './domain/protocol.js';
-import type { Outcome, RunRequest, RunStatus } from './domain/run.js';
-import { iso } from './domain/text.js';
-import type { Questions, Topic } from './run/questions.js';
-import { openConnection } from './temporal/connection.js';
-import { ensureControl } from './temporal/control-client.js';
-import { holdRunningEngine } from './temporal/engine-file.js';
-import { type Engine, requireEngine } from './temporal/locate.js';
-import { workerAnswers, WORKER_MS } from './temporal/worker-check.js';
+import type { Question } from './activities/index.js';
+import type { Day, DayRequest, DayStatus } from './game-days/day.js';
+import { hostId } from './platform/processes.js';
+import type { Root } from './platform/root.js';
+import { openConnection } from './platform/temporal/connection.js';
+import { ensureControl, WORKER_MS, workerAnswers } from './platform/temporal/control-client.js';
+import { type Engine, holdRunningEngine, requireEngine } from './platform/temporal/locate.js';
+import type { Outcome, RunRequest, RunStatus } from './run/run-request.js';
+import { EXIT, type ExitCode, SmithError } from './shared/errors.js';
+import { QUESTION, EXPERIMENT, GAME_DAY, WORKFLOW_TASK_TIMEOUT } from './shared/protocol.js';
+import { iso } from './shared/text.js';
+import type { Questions, Topic } from './status/questions.js';
 
 /** Long enough for a busy host, and under the 10 s in which a missing server is reported. */
 const CONNECT_MS = 6000;

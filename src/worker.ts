@@ -1,22 +1,57 @@
-// This module is a Smith worker: it runs the workflows and their activities, and restores its fault before it stops.
+// This module is a Smith worker: it sets up Temporal's SDK, runs the workflows and their activities, and restores a
+// live fault when it is stopped.
 
-import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
-import { WorkerContext } from './activities/context.js';
-import { createActivities, supervised } from './activities/index.js';
-import { loadSettings } from './adapters/config/settings.js';
-import { packagePath } from './adapters/files/package-path.js';
-import type { Root } from './adapters/root/root.js';
-import { hostId } from './adapters/system/processes.js';
-import { createClones } from './background/clones.js';
-import { log, logError } from './background/log.js';
-import { installRuntime } from './background/runtime.js';
-import { startBackgroundTasks } from './background/tasks.js';
+import { setFlagsFromString } from 'node:v8';
+import {
+  DefaultLogger,
+  type LogEntry,
+  makeTelemetryFilterString,
+  NativeConnection,
+  Runtime,
+  Worker,
+  type WorkerOptions,
+} from '@temporalio/worker';
+import { createClones } from './activities/clone-quota.js';
+import { type Activity, createActivities, supervised } from './activities/index.js';
+import { careForRuns, startBackgroundTasks } from './activities/upkeep.js';
+import { WorkerContext } from './activities/worker-context.js';
+import { type ZoneActivities, zoneOnThisHost } from './activities/zones.js';
 import { connectTo, explain, identity } from './client.js';
-import type { RunEvent } from './domain/events.js';
-import { hostQueue } from './domain/ids.js';
+import type { RunEvent } from './clones/run-events.js';
+import { log, logError } from './platform/log.js';
+import { packagePath } from './platform/own-folders.js';
+import { hostId } from './platform/processes.js';
+import type { Root } from './platform/root.js';
+import { ensureControl } from './platform/temporal/control-client.js';
+import type { Engine } from './platform/temporal/locate.js';
+import { loadSettings } from './registry/settings.js';
+import { keepSpareFailsafe } from './run/failsafe-launch.js';
 import { restore } from './run/restore.js';
-import { ensureControl } from './temporal/control-client.js';
-import type { Engine } from './temporal/locate.js';
+import { hostQueue, zoneQueue } from './shared/protocol.js';
+import { callZonesOver } from './zones/link.js';
+
+/** The SDK's details can hold the server's address, so only the fact and the workflow are passed on. */
+function forward({ level, message, meta }: LogEntry): void {
+  if (process.env.SMITH_DEBUG) console.error(level, message, meta);
+  else if (message === 'Failing workflow task' || level === 'ERROR') {
+    log('error', 'Temporal reported a failure; set SMITH_DEBUG=1 to see it', {
+      workflow_id: meta?.workflowId as unknown,
+    });
+  }
+}
+
+/** A worker mostly waits. Left alone, V8 would spend a hundred megabytes on speed that it has no use for. */
+const SMALL_HEAP = ['--optimize-for-size', '--semi-space-growth-factor=1', '--liftoff-only'];
+
+function installRuntime(): void {
+  for (const flag of SMALL_HEAP) setFlagsFromString(flag);
+  Runtime.install({
+    logger: new DefaultLogger('WARN', forward),
+    telemetryOptions: { logging: { filter: makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' }), forward: {} } },
+    // Smith has a fault to restore before its worker may stop.
+    shutdownSignals: [],
+  });
+}
 
 /** After a restore, the workflow gets this long to record before the failsafe is left to. */
 const RECORD_WAIT_MS = 10_000;
@@ -64,8 +99,11 @@ async function handOver(context: WorkerContext): Promise<void> {
 
 /** One worker on the installation's queue, and one on this host's own queue for the activities that act. */
 export async function startWorker(root: Root, engine: Engine): Promise<SmithWorker> {
+  keepSpareFailsafe();
   installRuntime();
-  const { client, queue } = await connectTo(engine);
+  const connected = await connectTo(engine);
+  const { client, queue } = connected;
+  callZonesOver(connected);
   const clones = createClones({ root, client, queue });
   const [connection] = await Promise.all([
     NativeConnection.connect(engine.connection),
@@ -108,9 +146,41 @@ export async function startWorker(root: Root, engine: Engine): Promise<SmithWork
     drain: () => clones.drain(DRAIN_MS),
     async stop() {
       context.isLeaving = true;
-      await handOver(context);
+      await handOver(context).catch((error: unknown) => logError('could not see the restore through', error));
       stopBackgroundTasks();
       for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+      await running.catch(() => undefined);
+    },
+  };
+}
+
+/** A zone's worker runs no workflow. Its one activity answers control. */
+export async function startZoneWorker(
+  root: Root,
+  engine: Engine,
+  name: string,
+): Promise<Pick<SmithWorker, 'running' | 'stop'>> {
+  const zone = zoneOnThisHost(root, name);
+  keepSpareFailsafe();
+  installRuntime();
+  const connection = await NativeConnection.connect(engine.connection).catch((error: unknown) =>
+    Promise.reject(explain(error)),
+  );
+  const onError = (error: unknown): void => logError('could not answer control', error);
+  const activities: Record<keyof ZoneActivities, Activity> = {
+    answerControl: supervised(zone.answer, () => undefined, onError),
+  };
+  const taskQueue = zoneQueue(engine.queue, name);
+  const options = { ...SHARED, connection, namespace: engine.namespace, identity: identity() };
+  const worker = await Worker.create({ ...options, taskQueue, activities });
+  const running = worker.run();
+  const timers = careForRuns(root);
+  return {
+    running,
+    async stop() {
+      await zone.leave();
+      timers.forEach(clearInterval);
+      if (worker.getState() === 'RUNNING') worker.shutdown();
       await running.catch(() => undefined);
     },
   };

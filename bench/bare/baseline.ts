@@ -1,14 +1,16 @@
 // This module measures a Temporal worker with none of Smith in it, so that Smith's figures can be read against the
 // floor.
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
-import { packagePath } from '../../src/adapters/files/package-path.js';
+import { packagePath } from '../../src/platform/own-folders.js';
 import type { Installation } from '../../test/support/installation.js';
-import { medianOf, megabytes } from '../figures.js';
+import { SETTLE_MS } from '../bench.js';
+import { megabytes } from '../figures.js';
 
 // Plain JavaScript, so that no loader adds to its memory.
 const WORKER = `
@@ -18,7 +20,14 @@ const WORKER = `
     .then((connection) => Worker.create({ connection, taskQueue: 'bare', workflowBundle: { codePath }, activities: { now: async () => Date.now() } }))
     .then((worker) => worker.run());`;
 
-export async function measureBareWorker(smith: Installation): Promise<{ signalMs: number; memoryMb: number }> {
+export interface BareWorker {
+  /** The time from one signal to the activity that it leads to. */
+  signalMs(this: void): Promise<number>;
+  memoryMb(this: void): number;
+  close(this: void): Promise<void>;
+}
+
+export async function startBareWorker(smith: Installation): Promise<BareWorker> {
   const bundle = join(smith.root.dir, 'bare.js');
   const { code } = await bundleWorkflowCode({
     workflowsPath: packagePath('bench/bare/workflow.ts'),
@@ -30,20 +39,23 @@ export async function measureBareWorker(smith: Installation): Promise<{ signalMs
     env: smith.env,
     stdio: 'ignore',
   });
-  try {
-    const signalMs = await medianOf(15, async (index) => {
-      const handle = await smith.client.workflow.start<() => Promise<number>>('bare', {
-        workflowId: `bare-${index}`,
-        taskQueue: 'bare',
-      });
-      await sleep(index === 0 ? 4000 : 500);
-      const sentAt = Date.now();
-      await handle.signal('go');
-      return (await handle.result()) - sentAt;
+  const exited = once(worker, 'exit');
+  async function signalMs(): Promise<number> {
+    const handle = await smith.client.workflow.start<() => Promise<number>>('bare', {
+      workflowId: `bare-${randomUUID()}`,
+      taskQueue: 'bare',
+      workflowExecutionTimeout: '60s',
     });
-    return { signalMs, memoryMb: megabytes(worker.pid, 'VmRSS') };
-  } finally {
-    worker.kill('SIGKILL');
-    await once(worker, 'exit');
+    await sleep(SETTLE_MS);
+    const sentAt = Date.now();
+    await handle.signal('go');
+    return (await handle.result()) - sentAt;
   }
+  async function close(): Promise<void> {
+    worker.kill('SIGKILL');
+    await exited;
+  }
+  // The first waits for the worker to start.
+  await signalMs().catch((error: unknown) => close().then(() => Promise.reject(error as Error)));
+  return { signalMs, memoryMb: () => megabytes(worker.pid, 'VmRSS'), close };
 }

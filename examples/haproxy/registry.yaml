@@ -1,4 +1,4 @@
-# Six experiments on the lab's HAProxy. To enroll a proxy of your own, copy `defaults` and a target.
+# Eight experiments on the lab's HAProxy. To enroll a proxy of your own, copy `defaults` and a target.
 version: 1
 
 # Every target inherits these, and may set its own.
@@ -8,6 +8,7 @@ defaults:
   owner: platform-team
   blast_radius: trivial # Anything above trivial waits for a person's approval.
   business_hours_only: false # A lab may run at any hour. Leave this out for real systems.
+  files: [] # What scripts read, such as a library. A run pins these and the scripts, against a checkout.
 
   # The circuit breaker: the site as its users see it. If it fails, Smith restores at once.
   service_probe: { type: http, url: 'http://127.0.0.1:8080/' }
@@ -127,3 +128,33 @@ targets:
       url: http://127.0.0.1:9093
       match: { alertname: BackendDown, server: billing-auth }
     expects_failover: false
+
+  # PASS: a file is swapped, and Prometheus is told to reload it. Both are the lab's own.
+  - id: monitoring-reload-fails
+    enabled: true
+    owner_signoff: true
+    hypothesis: With a broken configuration, Prometheus keeps the old one and ReloadFailed fires.
+    fault:
+      name: break-prometheus-yml
+      type: file
+      path: ../../lab/prometheus.yml
+      with: ../../lab/broken.yml
+      reload: { pid_file: ../../lab/prometheus.pid }
+    probe: { type: prometheus, url: 'http://127.0.0.1:9090', query: prometheus_config_last_reload_successful }
+    alert_source: { type: alertmanager, url: 'http://127.0.0.1:9093', match: { alertname: ReloadFailed } }
+    expects_failover: false
+
+  # PASS, on a machine with time to spare: the load runs at idle priority, for some seconds.
+  - id: host-cpu-busy
+    enabled: true
+    owner_signoff: true
+    hypothesis: With every core 60% busy, BackgroundLoad fires and users notice nothing.
+    fault: { type: cpu, percent: 60 }
+    probe:
+      type: prometheus
+      url: http://127.0.0.1:9090
+      query: avg(rate(node_cpu_seconds_total{mode="nice"}[5s])) <= bool 0.2
+    alert_source: { type: alertmanager, url: 'http://127.0.0.1:9093', match: { alertname: BackgroundLoad } }
+    expects_failover: false
+    detect_sla_seconds: 20
+    alert_sla_seconds: 25

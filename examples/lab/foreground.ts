@@ -1,16 +1,16 @@
 // This module keeps a lab running in a terminal until Ctrl-C, and says how to use it.
 import { once } from 'node:events';
-import { packagePath } from '../../src/adapters/files/package-path.js';
-import { SmithError } from '../../src/domain/errors.js';
+import { packagePath } from '../../src/platform/own-folders.js';
+import { SmithError } from '../../src/shared/errors.js';
 import type { Lab } from './lab.js';
 
 const SMITH_SCRIPT = packagePath('dist', 'smith.js');
 
 const ALIAS = `alias smith='node "${SMITH_SCRIPT}"'`;
 
-/** The tutorial makes a root of its own, and needs only the lab's addresses. */
-const tutorialLines = (lab: Lab, sitePort: number): string[] => [
-  'For the tutorial, in place of those:',
+/** The guide makes a root of its own, and needs only the lab's addresses. */
+const guideLines = (lab: Lab, sitePort: number): string[] => [
+  'For the guide, in place of those:',
   '',
   `  ${ALIAS}`,
   `  export LAB=${lab.root}/lab SITE=${lab.url(sitePort)}`,
@@ -18,7 +18,7 @@ const tutorialLines = (lab: Lab, sitePort: number): string[] => [
   '',
 ];
 
-function instructions(lab: Lab, suggestions: string[], tutorialPort: number | undefined): string {
+function instructions(lab: Lab, suggestions: string[], guidePort: number | undefined): string {
   return [
     'The lab is ready.',
     '',
@@ -33,16 +33,16 @@ function instructions(lab: Lab, suggestions: string[], tutorialPort: number | un
     '',
     ...suggestions.map((line) => `  smith ${line}`),
     '',
-    ...(tutorialPort ? tutorialLines(lab, tutorialPort) : []),
+    ...(guidePort ? guideLines(lab, guidePort) : []),
     'Ctrl-C stops the lab and removes its root, with the records in it.',
   ].join('\n');
 }
 
-/** Keeps a lab running until Ctrl-C. `suggestions` are arguments for `smith`. `tutorialPort` is the site's, as written. */
+/** Keeps a lab running until Ctrl-C. `suggestions` are arguments for `smith`. `guidePort` is the site's, as written. */
 export async function runInForeground(
   startLab: (signal: AbortSignal) => Promise<Lab>,
   suggestions: string[],
-  tutorialPort?: number,
+  guidePort?: number,
 ): Promise<void> {
   const interruption = new AbortController();
   const interrupted = once(interruption.signal, 'abort');
@@ -50,7 +50,7 @@ export async function runInForeground(
   try {
     console.error('Starting the lab. Prometheus takes about six seconds to make its first sample…');
     const lab = await startLab(interruption.signal);
-    console.log(instructions(lab, suggestions, tutorialPort));
+    console.log(instructions(lab, suggestions, guidePort));
     await interrupted;
     await lab.stop();
     console.error('\nThe lab is stopped and removed.');

@@ -2,16 +2,16 @@
 
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { rootAt } from '../../src/adapters/root/root.js';
-import { LOOPBACK } from '../../src/adapters/system/ports.js';
-import { findOnPath } from '../../src/adapters/system/programs.js';
-import { SmithError } from '../../src/domain/errors.js';
+import { LOOPBACK } from '../../src/platform/ports.js';
+import { findOnPath } from '../../src/platform/processes.js';
+import { rootAt } from '../../src/platform/root.js';
+import { SmithError } from '../../src/shared/errors.js';
 import { startPager } from './pager.js';
 import { copyFolder, copyWithFreePorts, type PortMap } from './scratch.js';
 
@@ -26,6 +26,8 @@ export interface Example {
   folder: URL;
   /** From each program that it needs, beyond the proxy and the monitoring, to Debian's package. */
   programs: Record<string, string>;
+  /** More programs to keep running, with their arguments. */
+  servers?(address: (portAsWritten: number) => string): Record<string, string[]>;
 }
 
 export interface Lab {
@@ -56,11 +58,13 @@ const getJson = async <T>(url: string): Promise<T> =>
 
 async function isHealthy(prometheusUrl: string, alertmanagerUrl: string): Promise<boolean> {
   const allUp = encodeURIComponent('min(haproxy_server_status{state="UP"}) == 1');
+  // Any work on the machine can set that one off.
+  const aboutTheLab = encodeURIComponent('alertname!="BackgroundLoad"');
   try {
     const [nodes, routes, alerts] = await Promise.all([
       getJson<{ data: { result: unknown[] } }>(`${prometheusUrl}/api/v1/query?query=${allUp}`),
       getJson<{ data: { activeAlertmanagers: unknown[] } }>(`${prometheusUrl}/api/v1/alertmanagers`),
-      getJson<unknown[]>(`${alertmanagerUrl}/api/v2/alerts`),
+      getJson<unknown[]>(`${alertmanagerUrl}/api/v2/alerts?filter=${aboutTheLab}`),
     ]);
     return nodes.data.result.length > 0 && routes.data.activeAlertmanagers.length > 0 && alerts.length === 0;
   } catch {
@@ -79,6 +83,7 @@ function serve(program: string, args: string[], cwd: string, env: NodeJS.Process
   const log = openSync(logFile, 'w');
   const child = spawn(program, args, { cwd, env, stdio: ['ignore', log, log] });
   closeSync(log);
+  writeFileSync(join(cwd, `${program}.pid`), `${child.pid}\n`);
   const exited = once(child, 'exit');
   return {
     failure: () =>
@@ -140,7 +145,8 @@ export async function startExample(example: Example, signal?: AbortSignal): Prom
     `--web.listen-address=${address(port)}`,
   ];
   const commands = {
-    haproxy: ['-db', '-f', 'haproxy.cfg'],
+    // With a master process, so that SIGUSR2 reloads it.
+    haproxy: ['-W', '-db', '-f', 'haproxy.cfg'],
     prometheus: [
       ...monitoring('prometheus', PROMETHEUS_PORT),
       '--storage.tsdb.path=prometheus-data',
@@ -152,6 +158,7 @@ export async function startExample(example: Example, signal?: AbortSignal): Prom
       '--storage.path=alertmanager-data',
       '--cluster.listen-address=',
     ],
+    ...example.servers?.(address),
   };
   try {
     await nodes('up');

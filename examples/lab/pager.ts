@@ -5,7 +5,7 @@ import { once } from 'node:events';
 import { createWriteStream } from 'node:fs';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { LOOPBACK } from '../../src/adapters/system/ports.js';
+import { LOOPBACK } from '../../src/platform/ports.js';
 
 export interface Pager {
   stop(): Promise<void>;

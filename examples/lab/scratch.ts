@@ -3,7 +3,7 @@
 // root, so that a lab never collides with anything.
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { freePort, LOOPBACK } from '../../src/adapters/system/ports.js';
+import { freePort, LOOPBACK } from '../../src/platform/ports.js';
 
 const LOOPBACK_ADDRESS = /127\.0\.0\.1:(\d+)/g;
 

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Usage: nftables.sh inject|restore|check tcp|udp PORT
-# Drops what arrives for one port. The rule has a table to itself, and the kernel ends the fault when its time is up.
+# Drops what arrives for one port, before NAT can send it elsewhere or after NAT has sent it there.
+# The rules have a table to themselves, and the kernel ends the fault when its time is up.
 set -eu
 PATH=$PATH:/usr/sbin
 protocol=$2 port=$3 table="inet smith_$2_$3"
@@ -14,11 +15,15 @@ case $1 in
 $clear
 table $table {
   set blocked { type inet_service; flags timeout; elements = { $port timeout ${SMITH_FAULT_TTL_SECONDS%.*}s }; }
+  chain prerouting { type filter hook prerouting priority -150; $protocol dport @blocked fib daddr type local drop; }
   chain input { type filter hook input priority -10; $protocol dport @blocked drop; }
 }
 RULES
     ;;
   restore) nft "$clear" ;;
-  check) nft "list set $table blocked" 2>/dev/null | grep -q elements ;;
+  check)
+    nft list tables >/dev/null || exit 2
+    case $(nft "list table $table" 2>/dev/null) in *elements*@blocked*) ;; *) exit 1 ;; esac
+    ;;
   *) exit 2 ;;
 esac

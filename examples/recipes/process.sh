@@ -28,16 +28,32 @@ is_frozen() {
   return 1
 }
 
+# A wrapper such as sudo stops itself when its child stops, and does not go on when the child does.
+wrappers_of() {
+  while above=$(ps -o ppid= -p "$1") && ps -o comm= -p $above | grep -Eqx 'sudo|su|runuser|nsenter|unshare'; do
+    echo $above
+    set -- $above
+  done
+}
+
 case $1 in
   inject)
     pid=$(pid_in "$2") || refuse "$2"
+    if grep -Eqs "^NSpid:.*[0-9][[:space:]]$pid$" /proc/[0-9]*/status; then
+      echo "A process in a container has the same id there, and may have written $2." >&2
+      exit 2
+    fi
+    # What could not be woken is not stopped.
+    kill -0 "$pid" $(wrappers_of "$pid")
     echo "$pid" >"$noted"
     "$expire" arm "$name" "$0" restore "$2"
     kill -STOP "$pid"
     ;;
   restore)
     # A process that has ended needs no thawing.
-    for pid in $pids; do kill -CONT "$pid" || ! ps -p "$pid" >/dev/null || exit 1; done
+    for pid in $pids; do
+      for one in "$pid" $(wrappers_of "$pid"); do kill -CONT "$one" || ! ps -p "$one" >/dev/null || exit 1; done
+    done
     rm -f "$noted"
     "$expire" disarm "$name"
     ;;

@@ -1,5 +1,5 @@
 // This module starts the WireGuard lab.
-import { SmithError } from '../../src/domain/errors.js';
+import { SmithError } from '../../src/shared/errors.js';
 import { type Lab, startExample } from '../lab/lab.js';
 
 export async function startLab(signal?: AbortSignal): Promise<Lab> {

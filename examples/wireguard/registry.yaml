@@ -7,6 +7,7 @@ defaults:
   owner: network-team
   blast_radius: trivial
   business_hours_only: false # A lab may run at any hour. Leave this out for real systems.
+  files: [] # Built-in faults need none.
   expects_failover: true
   detect_sla_seconds: 15
   alert_sla_seconds: 20

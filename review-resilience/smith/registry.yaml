@@ -18,6 +18,7 @@ targets:
 #    fault: # "smith faults" lists the types
 #      type: process
 #      pid_file: /run/node-b.pid
+#    files: [] # what its scripts read, or a fault's ssh_config: a run pins these and the programs
 #    probe: # what the monitoring says of the touched part
 #      type: prometheus
 #      url: http://127.0.0.1:9090

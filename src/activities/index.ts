@@ -2,21 +2,48 @@
 
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/client';
-import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
-import { activities010, type Activities010 } from '../release-0.1/activities.js';
-import { type AdmissionActivities, admissionActivities } from './admission.js';
-import { type AnswerActivities, answerActivities } from './approval/answers.js';
-import { type ClosingActivities, closingActivities } from './closing.js';
-import type { WorkerContext } from './context.js';
-import { type FaultActivities, faultActivities } from './fault.js';
-import { type DayClosingActivities, dayClosingActivities } from './game-day/closing.js';
-import { type OpeningActivities, openingActivities } from './game-day/opening.js';
-import { type TurnActivities, turnActivities } from './game-day/turns.js';
-import { type QuestionActivities, questionActivities } from './question.js';
+import { activities010, type Activities010 } from '../compat/release-0.1-activities.js';
+import { readRegistryAhead } from '../registry/read-ahead.js';
+import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
+import { answer, type Questions, type Topic } from '../status/questions.js';
+import { type AdmissionActivities, admissionActivities } from './admission-steps.js';
+import { type AnswerActivities, answerActivities } from './approval.js';
+import {
+  type DayClosingActivities,
+  dayClosingActivities,
+  type OpeningActivities,
+  openingActivities,
+  type TurnActivities,
+  turnActivities,
+} from './game-day-steps.js';
+import { type ClosingActivities, closingActivities, type FaultActivities, faultActivities } from './live-run.js';
+import type { WorkerContext } from './worker-context.js';
+import { type GrantActivities, grantActivities } from './zones.js';
+
+export interface Question<T extends Topic = Topic> {
+  topic: T;
+  argument: Questions[T][0];
+}
+
+export type QuestionAnswer = Questions[Topic][1];
+
+interface QuestionActivities {
+  answer(this: void, question: Question): Promise<QuestionAnswer>;
+}
+
+const OF_THE_REGISTRY: Topic[] = ['status', 'list', 'select'];
+
+const questionActivities = ({ root }: WorkerContext): QuestionActivities => ({
+  async answer({ topic, argument }) {
+    if (OF_THE_REGISTRY.includes(topic)) await readRegistryAhead(root);
+    return answer(root, topic, argument);
+  },
+});
 
 export type Activities = AdmissionActivities &
   FaultActivities &
   ClosingActivities &
+  GrantActivities &
   QuestionActivities &
   AnswerActivities &
   OpeningActivities &
@@ -31,6 +58,7 @@ export const createActivities = (context: WorkerContext): Record<string, Activit
   ...admissionActivities(context),
   ...faultActivities(context),
   ...closingActivities(context),
+  ...grantActivities(context),
   ...questionActivities(context),
   ...answerActivities(context),
   ...openingActivities(context),
@@ -39,7 +67,7 @@ export const createActivities = (context: WorkerContext): Record<string, Activit
   ...activities010,
 });
 
-/** An error enters Temporal's history, so it keeps only Smith's own words. Bad configuration is not tried again. */
+/** An error enters Temporal's history, so it keeps only Smith's own words. Bad configuration is not tried again, nor is a wait for a silent zone. */
 function cleaned(error: unknown): ApplicationFailure {
   const exitCode = error instanceof SmithError ? error.exitCode : EXIT.broken;
   const failure =
@@ -49,7 +77,7 @@ function cleaned(error: unknown): ApplicationFailure {
           message: safeMessage(error),
           type: 'SmithError',
           details: [exitCode],
-          nonRetryable: exitCode === EXIT.usage,
+          nonRetryable: exitCode === EXIT.usage || exitCode === EXIT.unrecovered,
         });
   return Object.assign(failure, { stack: '' });
 }

@@ -1,16 +1,52 @@
-// This module starts a run from the command line and stays attached to it, so that Ctrl-C can abort it.
+// This module keeps the command line attached to a run, so that Ctrl-C aborts it.
 
-import type { Root } from '../adapters/root/root.js';
-import { askWorker, type Connected, explain, requireWorker, type RunHandle, startRun } from '../client.js';
-import { announcement } from '../domain/messages.js';
-import type { Outcome, Preflight, RunRequest, RunStatus } from '../domain/run.js';
-import { stopRun } from '../run/rescue.js';
-import { follow } from './follow.js';
-import type { SelectionOptions } from './game-day/selection.js';
-import { whileAttached } from './interrupts.js';
+import { askWorker, type Connected } from '../client.js';
+import { type Ended, endedWith, type StartedRun } from '../library/start-run.js';
+import { warning } from '../platform/screen.js';
+import { announcement } from '../run/messages.js';
+import type { RunStatus, TurnedAway } from '../run/run-request.js';
 import { LiveView } from './live-view.js';
 import { canPrompt, mayPost } from './prompts.js';
-import { preflightScreen } from './render/run.js';
+import type { SelectionOptions } from './selection.js';
+import { ECHO_MS } from './serve.js';
+
+export interface Interrupts {
+  /** For a prompt, which takes Ctrl-C for itself. */
+  onInterrupt: () => void;
+  wasInterrupted: () => boolean;
+}
+
+/** `work` gives undefined to leave the run going. `cancel` must not throw. */
+export async function whileAttached<T>(
+  view: LiveView,
+  cancel: () => Promise<void>,
+  work: (interrupts: Interrupts) => Promise<T | undefined>,
+): Promise<{ result: T | undefined; wasInterrupted: boolean }> {
+  let cancelling: Promise<void> | undefined;
+  let interruptedAt = 0;
+  let onInterrupt = (): void => undefined;
+  const abandoned = new Promise<undefined>((leave) => {
+    onInterrupt = (): void => {
+      if (cancelling) return void (Date.now() - interruptedAt > ECHO_MS && cancelling.then(() => leave(undefined)));
+      interruptedAt = Date.now();
+      view.say(warning('Aborting, and waiting for the restore. Interrupt again to detach; the restore goes on.'));
+      cancelling = cancel();
+    };
+  });
+  const wasInterrupted = (): boolean => cancelling !== undefined;
+  process.on('SIGINT', onInterrupt).on('SIGTERM', onInterrupt).on('SIGHUP', onInterrupt);
+  try {
+    const result = await Promise.race([work({ onInterrupt, wasInterrupted }), abandoned]);
+    return { result, wasInterrupted: wasInterrupted() };
+  } catch (error) {
+    // Nothing may stay queued to inject once the operator has been told that the run failed.
+    await cancel();
+    throw error;
+  } finally {
+    view.close();
+    process.off('SIGINT', onInterrupt).off('SIGTERM', onInterrupt).off('SIGHUP', onInterrupt);
+  }
+}
 
 export interface RunOptions extends SelectionOptions {
   yes?: boolean;
@@ -19,18 +55,10 @@ export interface RunOptions extends SelectionOptions {
   key?: string;
 }
 
-export interface Ended {
-  outcome: Outcome;
-  preflight?: Preflight | null;
-  isCommented?: boolean;
-}
-
 export interface Detached {
   detached: string;
   wasInterrupted: boolean;
 }
-
-export const CANCEL_MS = 3000;
 
 export const NOT_ALLOWED = {
   outcome: 'declined',
@@ -39,41 +67,24 @@ export const NOT_ALLOWED = {
 } as const;
 
 /** Only the worker knows whether Slack is set up. A run that its gates would refuse is not asked about. */
-async function mayAnnounce(connected: Connected, target: string): Promise<boolean> {
+export async function askToAnnounce(connected: Connected, target: string): Promise<TurnedAway | undefined> {
   const { preflight, channel } = await askWorker(connected, 'preview', target);
-  if (channel === null || !preflight.card || (preflight.refusal && canPrompt())) return true;
-  return mayPost(announcement(preflight.card), channel);
+  if (channel === null || !preflight.card || (preflight.refusal && canPrompt())) return undefined;
+  return (await mayPost(announcement(preflight.card), channel)) ? undefined : { ...NOT_ALLOWED, target };
 }
 
-/** The root is told as well as Temporal, which the fault may have cut off. */
-async function cancel(root: Root | undefined, { client }: Connected, handle: RunHandle): Promise<void> {
-  await Promise.allSettled([
-    root && stopRun(root, handle.workflowId, { reason: 'cancelled' }),
-    client.withDeadline(Date.now() + CANCEL_MS, () => handle.cancel()),
-  ]);
-}
-
-/** Starts a run and follows it. The first Ctrl-C aborts it, and the second leaves it to finish alone. */
-export async function startAndFollow(
-  options: RunOptions,
-  root: Root | undefined,
-  connected: Connected,
-  id: string,
-  request: RunRequest,
-): Promise<Ended | Detached> {
-  if (options.yes) await requireWorker(connected);
-  else if (!(await mayAnnounce(connected, request.target)))
-    return { outcome: { ...NOT_ALLOWED, target: request.target } };
-
+/** The first Ctrl-C aborts the run, and the second leaves it to finish alone. */
+export async function attach(options: RunOptions, run: StartedRun): Promise<Ended | Detached> {
   const view = new LiveView();
-  const starting = startRun(connected, request, id).catch((error: unknown) => Promise.reject(explain(error)));
-  const abort = (): Promise<void> =>
-    starting.then(
-      (handle) => cancel(root, connected, handle),
-      () => undefined,
-    );
   let last: RunStatus | undefined;
-  const { result: outcome, wasInterrupted } = await whileAttached(view, abort, async (interrupts) => {
+  const { result: outcome, wasInterrupted } = await whileAttached(view, run.cancel, async (interrupts) => {
+    const accepted = await run.accepted;
+    // These load while the worker checks the gates. An upgrade may take the files away before the outcome is printed.
+    const [{ followInView }, { preflightScreen }] = await Promise.all([
+      import('./follow.js'),
+      import('../run/run-screens.js'),
+      import('./outcome.js'),
+    ]);
     const onStatus = (status: RunStatus): boolean => {
       const isAdmitted = status.preflight?.refusal === null;
       if (status.preflight && isAdmitted && !last?.preflight && !options.json && !options.detach) {
@@ -83,9 +94,7 @@ export async function startAndFollow(
       if (!options.detach) view.update(status);
       return isAdmitted && options.detach === true && !interrupts.wasInterrupted();
     };
-    return follow({ options, connected, handle: await starting, view, onStatus, onInterrupt: interrupts.onInterrupt });
+    return followInView({ ...accepted, view, onStatus, onInterrupt: interrupts.onInterrupt });
   });
-  return outcome
-    ? { outcome, preflight: last?.preflight, isCommented: last?.ticket_commented }
-    : { detached: id, wasInterrupted };
+  return outcome ? endedWith(outcome, last) : { detached: run.id, wasInterrupted };
 }

@@ -1,7 +1,8 @@
-// This module holds what every command starts from: the global flags, the root and the user.
-import { userInfo } from 'node:os';
-import { findRoot, type Root } from '../adapters/root/root.js';
-import { EXIT, SmithError } from '../domain/errors.js';
+// This module holds what every command starts from: its flags, the root and the user.
+import type { Command } from 'commander';
+import { needRoot, osUser } from '../library/caller.js';
+import { findRoot, type Root } from '../platform/root.js';
+import type { ExitCode } from '../shared/errors.js';
 
 /** The flags that every command takes. */
 export interface GlobalOptions {
@@ -9,23 +10,20 @@ export interface GlobalOptions {
   json?: boolean;
 }
 
-export const NO_ROOT = new SmithError(
-  'No targets are enrolled: no folder from here upward holds review-resilience/smith. Run "smith init" and read ' +
-    'review-resilience/smith/README.md, or name a root with --root or SMITH_ROOT.',
-  EXIT.usage,
-);
-
-export function requireRoot(options: GlobalOptions): Root {
-  const root = findRoot(options.root);
-  if (!root) throw NO_ROOT;
-  return root;
+/** A command takes its flags and then its arguments, and returns its exit code. It never exits by itself. */
+export function action(
+  run: (options: never, ...args: never[]) => ExitCode | Promise<ExitCode>,
+): (this: Command) => Promise<void> {
+  return async function (this: Command): Promise<void> {
+    process.exitCode = await run(this.optsWithGlobals<never>(), ...(this.processedArgs as never[]));
+  };
 }
 
-export function osUser(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container may run under an id that has no name.
-    return process.env.USER ?? 'unknown';
-  }
-}
+/** Reads a flag that may be given more than once. */
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export const KEY_HELP = "a private SSH key, or the public half of one in your agent (default: the agent's)";
+
+export const requireRoot = (options: GlobalOptions): Root => needRoot(findRoot(options.root));
+
+export { osUser };

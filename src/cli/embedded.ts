@@ -1,15 +1,20 @@
 // This module starts a root's embedded engine, which is Temporal's development server and a worker.
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { tryLock } from '../adapters/files/lock.js';
-import { localFolder, type Root } from '../adapters/root/root.js';
-import { endWithThisProcess } from '../adapters/system/end-with-parent.js';
-import { isPortFree } from '../adapters/system/ports.js';
-import { EXIT, SmithError } from '../domain/errors.js';
-import { type DevServer, startDevServer } from '../engine/dev-server.js';
-import { findTemporal } from '../engine/temporal-program.js';
-import { readEngineFile, removeEngineFile, writeEngineFile } from '../temporal/engine-file.js';
-import { embeddedEngine, queueName } from '../temporal/locate.js';
+import { tryLock } from '../platform/lock.js';
+import { isPortFree } from '../platform/ports.js';
+import { endWithThisProcess } from '../platform/processes.js';
+import { localFolder, type Root } from '../platform/root.js';
+import { type DevServer, startDevServer } from '../platform/temporal/dev-server.js';
+import {
+  embeddedEngine,
+  queueName,
+  readEngineFile,
+  removeEngineFile,
+  writeEngineFile,
+} from '../platform/temporal/locate.js';
+import { findTemporal } from '../platform/temporal/temporal-program.js';
+import { EXIT, SmithError } from '../shared/errors.js';
 import type { SmithWorker } from '../worker.js';
 
 const USUAL_PORTS = { port: 7233, uiPort: 8233 };
@@ -37,8 +42,8 @@ export class EngineRunningError extends SmithError {
 }
 
 async function startServer(root: Root, { port, uiPort, transient, onProgress }: EmbeddedOptions): Promise<DevServer> {
-  const usual = async (wanted: number): Promise<number | undefined> =>
-    !transient && (await isPortFree(wanted)) ? wanted : undefined;
+  const usual = async (usualPort: number): Promise<number | undefined> =>
+    !transient && (await isPortFree(usualPort)) ? usualPort : undefined;
   const server = await startDevServer({
     program: await findTemporal(onProgress),
     port: port ?? (await usual(USUAL_PORTS.port)),

@@ -1,11 +1,12 @@
-// This module writes the file that `--junit` names, for one run or a game day.
+// This module writes the file that `--junit` names.
+
 import { accessSync, constants, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { writeOutFile } from '../adapters/files/out-file.js';
-import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
-import type { junitOf } from '../domain/evidence/junit.js';
-import { printProgress } from './output.js';
-import { warning } from './render/screen.js';
+import { writeOutFile } from '../platform/files.js';
+import { printProgress } from '../platform/output.js';
+import { warning } from '../platform/screen.js';
+import type { junitOf } from '../report/junit.js';
+import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
 
 /** Found out before the fault, and not after it. */
 export function checkJunitPath({ junit, detach }: { junit?: string; detach?: boolean }): void {
@@ -27,7 +28,7 @@ export function checkJunitPath({ junit, detach }: { junit?: string; detach?: boo
 /** A failure here comes after the runs, so it is said and never changes their exit code. */
 export async function writeJunit(path: string | undefined, results: Parameters<typeof junitOf>): Promise<void> {
   if (!path) return;
-  await import('../domain/evidence/junit.js')
+  await import('../report/junit.js')
     .then((junit) => writeOutFile(path, [junit.junitOf(...results)]))
     .catch((error: unknown) => printProgress(warning(`The JUnit file was not written. ${safeMessage(error)}`)));
 }

@@ -1,7 +1,6 @@
 // This module shows a run's progress while a command is attached to it.
-import type { RunStatus } from '../domain/run.js';
-import { clockLines } from './render/clocks.js';
-import { narration } from './render/narration.js';
+import { clockLines, narration } from '../run/progress-screens.js';
+import type { RunStatus } from '../run/run-request.js';
 
 const FRAME_MS = 100;
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 // This module is the `smith` program. Every error ends here, and only Smith's own words of it are shown.
 import { CommanderError } from 'commander';
-import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
-import { oneLine } from '../domain/text.js';
+import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
+import { oneLine } from '../shared/text.js';
 import { createProgram, withDefaultCommand } from './program.js';
 
 const args = process.argv.slice(2);
@@ -31,9 +31,9 @@ process.on('uncaughtException', (error) => {
   process.exit();
 });
 
-const program = createProgram();
 try {
-  await program.parseAsync(withDefaultCommand(args), { from: 'user' });
+  const line = withDefaultCommand(args);
+  await (await createProgram(line)).parseAsync(line, { from: 'user' });
 } catch (error) {
   report(error);
 }

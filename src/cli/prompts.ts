@@ -1,7 +1,7 @@
 // This module puts the two questions of a live run to a terminal: whether to announce it, and whether to approve it.
-import { EXIT, SmithError } from '../domain/errors.js';
-import { printProgress } from './output.js';
-import { quoted } from './render/narration.js';
+import { printProgress } from '../platform/output.js';
+import { quoted } from '../run/progress-screens.js';
+import { EXIT, SmithError } from '../shared/errors.js';
 
 export const canPrompt = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
 

@@ -1,6 +1,9 @@
-// This module holds what the commands that keep running share: an orderly stop, and metrics.
-import type { Root } from '../adapters/root/root.js';
-import { log } from '../background/log.js';
+// This module holds what the commands that keep running share: a rescue at the start, an orderly stop, and metrics.
+import { type Command, InvalidArgumentError } from 'commander';
+import { log } from '../platform/log.js';
+import { printProgress } from '../platform/output.js';
+import type { Root } from '../platform/root.js';
+import { safeMessage } from '../shared/errors.js';
 import type { GlobalOptions } from './context.js';
 
 export interface ServeOptions extends GlobalOptions {
@@ -26,10 +29,30 @@ export function shutdownSignal(): Promise<void> {
   });
 }
 
+/** Comes before anything that could fail or hang. A worker is still wanted if it fails, and tries again once it runs. */
+export async function rescueFirst(root: Root): Promise<void> {
+  const { recoveryLine, rescueUnattended } = await import('../run/rescue.js');
+  try {
+    for (const recovery of await rescueUnattended(root, printProgress)) printProgress(recoveryLine(recovery));
+  } catch (error) {
+    printProgress(safeMessage(error));
+  }
+}
+
 export async function startMetrics(
   root: Root,
   { metricsPort, metricsHost = '127.0.0.1' }: ServeOptions,
 ): Promise<void> {
   if (metricsPort !== undefined)
-    await (await import('../background/metrics.js')).serveMetrics(root, metricsPort, metricsHost);
+    await (await import('../status/metrics.js')).serveMetrics(root, metricsPort, metricsHost);
 }
+
+export function portNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) <= 65535) return Number(text);
+  throw new InvalidArgumentError('A port is a whole number up to 65535.');
+}
+
+export const withMetrics = (command: Command): Command =>
+  command
+    .option('--metrics-port <port>', 'serve Prometheus metrics at /metrics', portNumber)
+    .option('--metrics-host <host>', 'the address to serve them on (default: loopback)');

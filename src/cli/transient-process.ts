@@ -1,12 +1,12 @@
 // This module is the engine that `smith run` starts when there is none. It is a process of its own, so that a run and its
 // restore, or a whole game day, go on whatever becomes of the command.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { dayUnderWay } from '../adapters/game-day/day-file.js';
-import { type Root, rootAt } from '../adapters/root/root.js';
-import { currentRun } from '../adapters/run/current.js';
-import { EXIT, safeMessage, SmithError } from '../domain/errors.js';
-import type { EngineNews } from '../engine/transient.js';
-import { isEngineHeld } from '../temporal/engine-file.js';
+import { dayUnderWay } from '../game-days/day-file.js';
+import { currentRun } from '../journal/current-run.js';
+import type { EngineNews } from '../library/engine-keeper.js';
+import { type Root, rootAt } from '../platform/root.js';
+import { isEngineHeld } from '../platform/temporal/locate.js';
+import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
 import { type Embedded, EngineRunningError, startEmbedded } from './embedded.js';
 
 const IDLE_POLL_MS = 100;

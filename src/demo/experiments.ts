@@ -1,38 +1,54 @@
-// This module defines the demo's two experiments, and the registry that holds them.
-import type { Verdict } from '../domain/record.js';
-import { SERVICE_SCRIPT } from './service/control.js';
-import { type NodeName, type Plan, SNAPSHOT_FILE, TARGET_OF, urlOf } from './service/plan.js';
+// This module defines what the demo runs: a drill and two faults, and the registry that holds them.
 
-export interface Experiment {
-  node: NodeName;
-  inject: string;
-  restore: string;
-  hypothesis: string;
-  slaSeconds: number;
+import type { Verdict } from '../evidence/record.js';
+import { type NodeName, PAGES_FILE, type Plan, SERVICE_SCRIPT, urlOf } from './service-control.js';
+
+export interface Step {
+  target: string;
   expected: Verdict;
   introduction: string;
 }
 
+interface Experiment extends Step {
+  node: NodeName;
+  inject: string;
+  restore: string;
+  /** Is 1 while the node is well. */
+  metric: string;
+  hypothesis: string;
+  slaSeconds: number;
+}
+
+export const DRILL: Step = {
+  target: 'demo-pager',
+  expected: 'PASS',
+  introduction: 'Send one marked alert down the paging route, and break nothing. Does it reach the pager?',
+};
+
 export const EXPERIMENTS: Experiment[] = [
   {
+    target: 'demo-killed-node',
     node: 'node-b',
     inject: 'kill',
     restore: 'start',
-    hypothesis: 'With node b killed, its probe turns, the alert fires and users notice nothing.',
+    metric: 'up',
+    hypothesis: 'With node b killed, its probe turns, NodeDown fires and users notice nothing.',
     slaSeconds: 10,
     expected: 'PASS',
-    introduction: 'Kill node b. The monitor should notice, its alert should fire, and node a should carry the traffic.',
+    introduction: 'Kill node b. The rule NodeDown should fire, and node a should carry the traffic.',
   },
   {
+    target: 'demo-drained-node',
     node: 'node-a',
     inject: 'drain',
     restore: 'undrain',
-    hypothesis: 'With node a drained, its probe turns, the alert fires and users notice nothing.',
+    metric: 'node_serving',
+    hypothesis: 'With node a drained, its probe turns, NodeDown fires and users notice nothing.',
     slaSeconds: 5,
     expected: 'FAIL',
     introduction:
-      'Drain node a, as a forgotten deploy would: it stays alive and serves nobody. The alert rule only looks for ' +
-      'nodes that are down. Will anyone be told?',
+      'Drain node a, as a forgotten deploy would: it stays alive and serves nobody. NodeDown passed the scan, and ' +
+      'has just fired. Will anyone be told this time?',
   },
 ];
 
@@ -41,33 +57,45 @@ export function registryFor(plan: Plan): object {
     name: `${verb}-${node}`,
     run: [process.execPath, SERVICE_SCRIPT, verb, node],
   });
+  const [prometheus, alertmanager] = [urlOf(plan, 'prometheus'), urlOf(plan, 'alertmanager')];
+  const optIn = { enabled: true, owner_signoff: true };
+  const drill = {
+    id: DRILL.target,
+    ...optIn,
+    system: 'paging',
+    hypothesis: 'An alert of the severity "page" reaches the pager.',
+    drill: { type: 'alert', url: alertmanager, labels: { severity: 'page' } },
+    rule_source: { type: 'prometheus', url: prometheus },
+    alert_source: { type: 'webhook', path: PAGES_FILE },
+    alert_sla_seconds: 10,
+  };
+  const faults = EXPERIMENTS.map(({ target, node, inject, restore, metric, hypothesis, slaSeconds }) => ({
+    id: target,
+    ...optIn,
+    system: 'proxy',
+    hypothesis,
+    inject: action(inject, node),
+    restore: action(restore, node),
+    files: [],
+    probe: { type: 'prometheus', url: prometheus, query: `${metric}{node="${node}"}` },
+    service_probe: { type: 'http', url: urlOf(plan, 'balancer') },
+    alert_source: { type: 'alertmanager', url: alertmanager, match: { alertname: 'NodeDown', node } },
+    expects_failover: true,
+    detect_sla_seconds: slaSeconds,
+    alert_sla_seconds: slaSeconds,
+    max_duration_seconds: 30,
+  }));
   return {
     version: 1,
     defaults: {
-      system: 'proxy',
       env: 'staging',
       owner: 'platform-team',
       blast_radius: 'trivial',
       business_hours_only: false,
-      snapshot_source: { type: 'file', path: SNAPSHOT_FILE },
-      service_probe: { type: 'http', url: urlOf(plan, 'balancer') },
-      alert_source: { type: 'snapshot' },
-      expects_failover: true,
-      poll_interval_seconds: 1,
+      poll_interval_seconds: 0.5,
       late_grace_seconds: 1,
-      max_duration_seconds: 30,
       restore_timeout_seconds: 30,
     },
-    targets: EXPERIMENTS.map(({ node, inject, restore, hypothesis, slaSeconds }) => ({
-      id: TARGET_OF[node],
-      enabled: true,
-      owner_signoff: true,
-      hypothesis,
-      inject: action(inject, node),
-      restore: action(restore, node),
-      probe: node,
-      detect_sla_seconds: slaSeconds,
-      alert_sla_seconds: slaSeconds,
-    })),
+    targets: [drill, ...faults],
   };
 }

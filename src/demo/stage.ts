@@ -1,18 +1,27 @@
 // This module sets up the scratch root in which the demo runs, and removes it afterwards.
+
 import { type ChildProcess, spawn, type StdioOptions } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { packagePath } from '../adapters/files/package-path.js';
-import { rootAt } from '../adapters/root/root.js';
-import { endWithThisProcess } from '../adapters/system/end-with-parent.js';
-import { freePort } from '../adapters/system/ports.js';
-import { identify } from '../adapters/system/processes.js';
-import { SmithError } from '../domain/errors.js';
+import { text } from 'node:stream/consumers';
+import { packagePath } from '../platform/own-folders.js';
+import { freePort } from '../platform/ports.js';
+import { endWithThisProcess, identify } from '../platform/processes.js';
+import { rootAt } from '../platform/root.js';
+import { SmithError } from '../shared/errors.js';
 import { registryFor } from './experiments.js';
-import { killPart, startPart, untilStarted } from './service/control.js';
-import { statusFrom, NODES, type Plan, PLAN_FILE, SNAPSHOT_FILE, urlOf } from './service/plan.js';
+import {
+  killPart,
+  PARTS,
+  type Plan,
+  PLAN_FILE,
+  startPart,
+  statusFrom,
+  untilStarted,
+  urlOf,
+} from './service-control.js';
 
 const SMITH_SCRIPT = packagePath('dist', 'smith.js');
 /** Nothing else is passed on, so the demo cannot reach the user's own Temporal, Slack or root. */
@@ -40,18 +49,17 @@ export class Stage {
 
   async startService(): Promise<void> {
     const { home, registry } = this.root;
-    const plan: Plan = {
-      ports: { 'node-a': await freePort(), 'node-b': await freePort(), balancer: await freePort() },
-      owner: identify(process.pid),
-    };
+    const ports = {} as Plan['ports'];
+    for (const name of PARTS) ports[name] = await freePort();
+    const plan: Plan = { ports, owner: identify(process.pid) };
     mkdirSync(home, { recursive: true });
     writeFileSync(join(home, PLAN_FILE), JSON.stringify(plan));
     writeFileSync(registry, JSON.stringify(registryFor(plan), null, 2));
-    const servers = [...NODES, 'balancer'] as const;
-    for (const name of servers) startPart(home, name);
-    for (const name of servers) await untilStarted(name, async () => (await statusFrom(urlOf(plan, name))) === 200);
-    startPart(home, 'monitor');
-    await untilStarted('monitor', () => existsSync(join(home, SNAPSHOT_FILE)));
+    // In turn, so that the first scrape finds the nodes up.
+    for (const name of PARTS) {
+      startPart(home, name);
+      await untilStarted(name, async () => (await statusFrom(urlOf(plan, name))) !== undefined);
+    }
   }
 
   async startEngine(): Promise<void> {
@@ -86,9 +94,15 @@ export class Stage {
     return child.exitCode;
   }
 
+  /** What a command prints with --json. */
+  async json<T>(args: string[]): Promise<T> {
+    const { stdout } = this.spawnSmith([...args, '--json'], ['ignore', 'pipe', 'ignore']);
+    return JSON.parse(stdout ? await text(stdout) : '') as T;
+  }
+
   async clear(): Promise<void> {
     await this.stopEngine?.();
-    for (const name of [...NODES, 'balancer', 'monitor']) killPart(this.root.home, name);
+    for (const name of PARTS) killPart(this.root.home, name);
     rmSync(this.root.dir, { recursive: true, force: true, maxRetries: 5 });
   }
 }

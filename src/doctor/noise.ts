@@ -1,12 +1,16 @@
-// This module says what the reads of `smith doctor --watch` show. With no fault, a signal is a false alarm, and a failed
-// request is one that a run would blame on its fault.
+// This module is the control experiment of `smith doctor --watch`: it reads every source with no fault. A signal is
+// then a false alarm, and a failed request is one that a run would blame on its fault.
 
-import type { AlertReading, Denial, Sample, Unknown } from '../domain/readings.js';
-import type { TargetSettings } from '../domain/target.js';
-import { plural, seconds } from '../domain/text.js';
-import { ok, warn, type CheckResult } from './check.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { sourcesAtRest } from '../drills/steps.js';
+import type { AlertReading, Denial, Sample, Unknown } from '../shared/readings.js';
+import type { Target, TargetSettings } from '../shared/target.js';
+import { plural, seconds } from '../shared/text.js';
+import { readsMonitoring } from '../sources/open-sources.js';
+import type { Probe } from '../sources/source-kind.js';
+import { type Check, type CheckResult, checksOf, ok, warn } from './check.js';
 
-export interface Timed<Value> {
+interface Timed<Value> {
   /** When the read began, in ms on a clock that never steps. */
   at: number;
   value: Value;
@@ -81,12 +85,12 @@ function outageSeconds(reads: Timed<Sample>[], settings: Settings): number {
 function toleranceFor(reads: Timed<Sample>[], settings: Settings): { fits: boolean; advice: string } {
   const outage = outageSeconds(reads, settings);
   const { failover_tolerance_seconds: tolerance, max_duration_seconds: longest } = settings;
-  const wanted = Math.ceil(Math.round(outage * HEADROOM * 1000) / 100) / 10;
+  const suggested = Math.ceil(Math.round(outage * HEADROOM * 1000) / 100) / 10;
   const sum = `That adds up to ${seconds(outage)} in a fault of ${seconds(longest)}`;
   if (outage < tolerance) return { fits: true, advice: `${sum}, within failover_tolerance_seconds: ${tolerance}.` };
   const fix =
-    wanted < longest / 2
-      ? `failover_tolerance_seconds: ${wanted} would fit, and would hide as much real outage.`
+    suggested < longest / 2
+      ? `failover_tolerance_seconds: ${suggested} would fit, and would hide as much real outage.`
       : 'No failover_tolerance_seconds would fit: mend the service or its check first.';
   return { fits: false, advice: `${sum}, so a run could abort for no fault of its own. ${fix}` };
 }
@@ -108,7 +112,7 @@ export function serviceNoise(reads: Timed<Sample>[], settings: Settings, isMonit
   return [(tolerance?.fits === false ? warn : ok)(sentences.filter(Boolean).join(' ')), ...sourceNoise(reads)];
 }
 
-export function denialNoise(reads: Timed<Denial>[]): CheckResult[] {
+function denialNoise(reads: Timed<Denial>[]): CheckResult[] {
   const count = (status: Denial['status']): number => reads.filter(({ value }) => value.status === status).length;
   const found =
     count('through') > 0
@@ -119,7 +123,7 @@ export function denialNoise(reads: Timed<Denial>[]): CheckResult[] {
   return [...found, ...sourceNoise(reads)];
 }
 
-export function alertNoise(reads: Timed<AlertReading>[]): CheckResult[] {
+function alertNoise(reads: Timed<AlertReading>[]): CheckResult[] {
   const answered = reads.flatMap(({ value }) => (value.status === 'read' ? value : []));
   if (answered.length === 0) return sourceNoise(reads);
   const alert = answered
@@ -129,4 +133,54 @@ export function alertNoise(reads: Timed<AlertReading>[]): CheckResult[] {
     ? warn(`${alert.name ?? 'A matching alert'} came by itself (${alert.state}), which a run could take for its own.`)
     : ok(`No matching alert came in ${plural(answered.length, 'read')}.`);
   return [found, ...sourceNoise(reads)];
+}
+
+async function readUntil<Value>(
+  endsAt: number,
+  everySeconds: number,
+  read: () => Promise<Value>,
+): Promise<Timed<Value>[]> {
+  const reads: Timed<Value>[] = [];
+  for (;;) {
+    const at = performance.now();
+    reads.push({ at, value: await read() });
+    const next = Math.max(at + everySeconds * 1000, performance.now());
+    if (next > endsAt) return reads;
+    await sleep(Math.max(0, next - performance.now()));
+  }
+}
+
+/** Holds each read against the first good one, as a run holds its reads against the baseline. */
+function againstTheFirst(probe: Probe): () => Promise<Sample> {
+  let first: Parameters<Probe['read']>[0];
+  return async () => {
+    const sample = await probe.read(first);
+    if (sample.status === 'up') first ??= sample.reference;
+    return sample;
+  };
+}
+
+export async function watchTarget(target: Target, home: string, forSeconds: number): Promise<Check[]> {
+  const { probe, service, mustDeny, alerts } = sourcesAtRest(target, home);
+  const [startedAt, endsAt] = [Date.now(), performance.now() + forSeconds * 1000];
+  const servicePoll = target.service_poll_interval_seconds;
+  const parts = [
+    probe &&
+      readUntil(endsAt, probe.fastestPollSeconds, againstTheFirst(probe)).then((reads) =>
+        checksOf(target.id, 'watch: probe', probeNoise(reads)),
+      ),
+    service &&
+      readUntil(endsAt, servicePoll, againstTheFirst(service)).then((reads) =>
+        checksOf(target.id, 'watch: service', serviceNoise(reads, target, readsMonitoring(target.service_probe))),
+      ),
+    ...mustDeny.map(async (check) => {
+      const reads = await readUntil(endsAt, servicePoll, () => check.readBaseline());
+      return checksOf(target.id, 'watch: must_deny', denialNoise(reads));
+    }),
+    ...alerts.map(async (source) => {
+      const reads = await readUntil(endsAt, source.fastestPollSeconds, () => source.read(startedAt));
+      return checksOf(target.id, `watch: ${source.name}`, alertNoise(reads));
+    }),
+  ];
+  return (await Promise.all(parts.filter((part) => part !== undefined))).flat();
 }

@@ -1,25 +1,26 @@
-// This module reads what a new entry needs from Prometheus and Alertmanager. Only the rule is essential: for any
+// This module reads what a new entry needs from the rule's server and Alertmanager. Only the rule is essential: for any
 // interval that a server does not show, the usual default stands in, and a note says so.
 import * as z from 'zod';
-import { nearestName } from '../adapters/alerting/names.js';
-import { type Labels, readRules, type Rule } from '../adapters/alerting/rules.js';
-import { readExternalLabels, readScrapeTimes } from '../adapters/alerting/scrapes.js';
-import { readPossibleSeries } from '../adapters/alerting/series.js';
-import { normalised } from '../adapters/alerting/servers.js';
-import { check } from '../adapters/config/check.js';
-import { keyOf } from '../adapters/config/problem.js';
-import { type Api, openApi } from '../adapters/http/api.js';
-import { checkEndpointWithUrl, endpointFields, type EndpointSettings } from '../adapters/http/settings.js';
-import { readRouting } from '../adapters/sources/alertmanager-api.js';
-import { longestWindowSeconds } from '../adapters/sources/promql-parts.js';
-import { Unreadable } from '../adapters/sources/unreadable.js';
-import { written } from '../domain/alert-path/forecast.js';
-import { SmithError } from '../domain/errors.js';
-import { type Fields, isFields } from '../domain/json.js';
-import { oneLine } from '../domain/text.js';
-import { type ChosenAlert, type PossibleAlert, possibleAlert } from './alerts.js';
-import { usage } from './request.js';
-import type { Intervals } from './timing.js';
+import { type Api, openApi } from '../platform/http/api.js';
+import { checkEndpointWithUrl, endpointFields, type EndpointSettings } from '../platform/http/endpoint.js';
+import { Unreadable, Untrusted } from '../platform/http/failure.js';
+import { keyOf } from '../platform/yaml/problem.js';
+import { check } from '../platform/yaml/schema-check.js';
+import { kindOf, ruleSourceSchema } from '../rules/engines/engine-kinds.js';
+import type { Labels } from '../rules/engines/engine.js';
+import { written } from '../rules/path/forecast.js';
+import { readServer, type RuleServer, scanRules, settingsOf } from '../rules/path/target-rules.js';
+import { normalised } from '../rules/servers.js';
+import { SmithError } from '../shared/errors.js';
+import { type Fields, isFields } from '../shared/json.js';
+import { oneLine } from '../shared/text.js';
+import { readRouting } from '../sources/alertmanager/calls.js';
+import { longestWindowSeconds } from '../sources/prometheus/promql.js';
+import { nearestName, shownName } from '../sources/safe-names.js';
+import { usage } from './enroll-request.js';
+import type { Intervals } from './new-entry.js';
+import { type ChosenAlert, type PossibleAlert, possibleAlert } from './pick-alert.js';
+import { readPossibleSeries } from './rule-series.js';
 
 /** The defaults of Prometheus and of Alertmanager. */
 const USUAL = { scrape_s: 60, scrape_timeout_s: 10, group_wait_s: 30 };
@@ -42,44 +43,72 @@ export function serverAt(flag: string, url: string | undefined, known: Fields[],
   throw usage(`${flag}${key && key !== 'url' ? ` (${key})` : ''}: ${flaw?.message} ${flaw?.fix}`);
 }
 
-async function fromPrometheus<T>(server: Server, read: (api: Api) => Promise<T>): Promise<T> {
+/** Any other trouble with the server shows where it is read. */
+export async function isUntrusted(server: Server): Promise<boolean> {
   try {
-    return await read(await server.open());
+    const { url = '', url_env = '' } = server.settings;
+    if (/^https:/i.test(url || (process.env[url_env] ?? ''))) await (await server.open()).fetch('');
+    return false;
+  } catch (error) {
+    return error instanceof Untrusted;
+  }
+}
+
+/** How to give `enroll` the key that a failure names. `source` is the target's key for that server. */
+export function flagHint(detail: string, source: string): string {
+  if (/credentials/.test(detail)) return ` A token goes in a variable: --key ${source}.token_env=NAME.`;
+  return /ca_file/.test(detail) ? ` A CA's PEM file goes in --key ${source}.ca_file=FILE.` : '';
+}
+
+/** The server of the rules: the `rule_source` that `--key` or the registry's defaults give, or else Prometheus. */
+export function rulesAt({ settings }: Server, declared: unknown, home: string): Promise<RuleServer> {
+  const checked = declared === undefined ? undefined : check(ruleSourceSchema, declared);
+  if (checked?.ok === false) throw usage(`--key rule_source: ${checked.flaws[0]?.message} ${checked.flaws[0]?.fix}`);
+  const source = checked ? { datasource: settings, ...checked.value } : { ...settings, type: 'prometheus' };
+  return asking(kindOf(source).title, checked ? 'rule_source' : 'probe', () => readServer(source, home));
+}
+
+async function asking<T>(title: string, key: string, read: () => Promise<T>): Promise<T> {
+  try {
+    return await read();
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    const login = /credentials/.test(error.message) ? ' A token goes in a variable: --key probe.token_env=NAME.' : '';
-    throw new SmithError(`Prometheus ${error.message}.${login}`);
+    throw new SmithError(`${title} ${error.message}.${flagHint(error.message, key)}`);
   }
 }
 
-export const allRules = (prometheus: Server): Promise<Rule[]> => fromPrometheus(prometheus, readRules);
-
-async function rulesNamed(prometheus: Server, name: string): Promise<Rule[]> {
-  const rules = await fromPrometheus(prometheus, (api) => readRules(api, name));
-  if (rules.length > 0) return rules;
-  const meant = nearestName(name, await allRules(prometheus));
-  const fix = meant ? `Did you mean ${meant}?` : '"smith coverage --prometheus URL" lists its rules.';
-  throw usage(oneLine(`Prometheus has no alerting rule ${oneLine(name, 100)}. ${fix}`));
-}
-
-export async function possibleAlerts(prometheus: Server, name: string): Promise<PossibleAlert[]> {
-  const alerts: PossibleAlert[] = [];
-  for (const rule of await rulesNamed(prometheus, name)) {
-    const series = await fromPrometheus(prometheus, (api) => readPossibleSeries(api, rule.expression));
-    alerts.push(...series.map((labels) => possibleAlert(rule, labels)));
+export async function possibleAlerts(server: RuleServer, name: string, home: string): Promise<PossibleAlert[]> {
+  const rules = server.rules.filter((rule) => rule.name === name);
+  const [first] = rules;
+  if (!first) {
+    const meant = nearestName(name, server.rules);
+    const fix = meant ? `Did you mean ${meant}?` : '"smith coverage --prometheus URL" lists its rules.';
+    throw usage(oneLine(`${server.title} has no alerting rule ${oneLine(name, 100)}. ${fix}`));
   }
+  const alerts = await asking('Prometheus', 'probe', async () => {
+    const data = await server.engine.data();
+    if (!data)
+      throw usage(
+        `${server.title} runs no query for Smith, so no probe can be made of its rule. Write the entry by hand.`,
+      );
+    const each = rules.map(async (rule) =>
+      (await readPossibleSeries(data, rule.expression)).map((labels) => possibleAlert(rule, labels)),
+    );
+    return (await Promise.all(each)).flat();
+  });
   if (alerts.length > 0) return alerts;
+  const [flaw] = (await scanRules([first], { source: server.source }, { home })).of(first)?.flaws ?? [];
   throw usage(
     `The expression of ${oneLine(name, 100)} finds no series now, so no probe made from it could show a healthy start. ` +
-      'Check that its metrics exist and that their targets are scraped.',
+      (flaw?.stage === 'firing' ? flaw.message : 'Check that its metrics exist and that their targets are scraped.'),
   );
 }
 
 /** Servers that share an Alertmanager are told apart by these. A replica's label is dropped on the way there. */
-export async function serverLabels(prometheus: Server): Promise<Labels> {
-  const labels = Object.entries(await fromPrometheus(prometheus, readExternalLabels));
-  return Object.fromEntries(labels.filter(([name, value]) => value && !/replica|^__/i.test(name)));
-}
+export const serverLabels = ({ sending }: RuleServer): Labels =>
+  Object.fromEntries(
+    Object.entries(sending.externalLabels ?? {}).filter(([name, value]) => value && !/replica|^__/i.test(name)),
+  );
 
 async function groupWait(alertmanager: Server, labels: Labels, notes: string[]): Promise<number> {
   const assumed = `so the alert SLA assumes a group_wait of ${written(USUAL.group_wait_s)}.`;
@@ -94,27 +123,39 @@ async function groupWait(alertmanager: Server, labels: Labels, notes: string[]):
     );
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    notes.push(`Alertmanager ${error.message}, ${assumed}`);
+    notes.push(
+      `Alertmanager ${error.message}. The route is unknown, ${assumed}${flagHint(error.message, 'alert_source')}`,
+    );
   }
   return USUAL.group_wait_s;
 }
 
 export async function readIntervals(
-  { prometheus, alertmanager }: { prometheus: Server; alertmanager: Server },
+  server: RuleServer,
+  alertmanager: Server,
   { rule, series, match }: ChosenAlert,
+  home: string,
 ): Promise<{ intervals: Intervals; notes: string[] }> {
-  const notes: string[] = [];
-  const scrapes = await fromPrometheus(prometheus, (api) => readScrapeTimes(api, rule.expression));
-  if (scrapes.scrape_s === null) {
-    notes.push(`Prometheus does not show how often it scrapes, so the SLAs assume every ${written(USUAL.scrape_s)}.`);
-  }
+  const found = (await scanRules([rule], { source: server.source, alertmanager: alertmanager.settings }, { home })).of(
+    rule,
+  );
+  const { scrape_s, scrape_timeout_s, evaluation_s, for_s, query_offset_s = 0 } = settingsOf(rule, found, undefined);
+  // The scan speaks of all the rule's alerts, and `groupWait` of this one's route.
+  const notes = (found?.flaws ?? []).flatMap(({ code, message }) =>
+    code === 'routed_to_nobody' ? [] : `${shownName(rule.name)}: ${message}`,
+  );
+  if (scrape_s === null)
+    notes.push(
+      `${server.title} does not show how often it scrapes, so the SLAs assume every ${written(USUAL.scrape_s)}.`,
+    );
   const intervals = {
-    scrape_s: scrapes.scrape_s ?? USUAL.scrape_s,
-    scrape_timeout_s: scrapes.scrape_timeout_s ?? USUAL.scrape_timeout_s,
+    scrape_s: scrape_s ?? USUAL.scrape_s,
+    scrape_timeout_s: scrape_timeout_s ?? USUAL.scrape_timeout_s,
     window_s: longestWindowSeconds(rule.expression),
-    evaluation_s: rule.evaluationSeconds || USUAL.scrape_s,
-    for_s: rule.forSeconds,
-    group_wait_s: await groupWait(alertmanager, { ...series, ...match }, notes),
+    query_offset_s,
+    evaluation_s,
+    for_s,
+    group_wait_s: await groupWait(alertmanager, server.sent({ ...series, ...match }), notes),
   };
   return { intervals, notes };
 }

@@ -2,18 +2,16 @@
 // one target.
 import { accessSync, constants, existsSync, realpathSync, statSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { withEntry } from '../adapters/config/append-entry.js';
-import { blockEntry, entryOf, type Line } from '../adapters/config/entry-text.js';
-import { describeProblem, type Problem } from '../adapters/config/problem.js';
-import { readEntry } from '../adapters/config/registry-entry.js';
-import { loadRegistry, readRegistry, type Registry } from '../adapters/config/registry.js';
-import { parseBytes, readBytes, type YamlFile } from '../adapters/config/yaml-file.js';
-import { replaceFile } from '../adapters/files/files.js';
-import { withLock } from '../adapters/files/lock.js';
-import { fromRoot, localFolder, type Root } from '../adapters/root/root.js';
-import { EXIT, SmithError } from '../domain/errors.js';
-import { type Fields, isFields } from '../domain/json.js';
-import type { Target } from '../domain/target.js';
+import { replaceFile } from '../platform/files.js';
+import { withLock } from '../platform/lock.js';
+import { fromRoot, localFolder, type Root } from '../platform/root.js';
+import { describeProblem, type Problem } from '../platform/yaml/problem.js';
+import { parseBytes, readBytes, type YamlFile } from '../platform/yaml/yaml-file.js';
+import { blockEntry, entryOf, type Line, withEntry } from '../registry/append-entry.js';
+import { loadRegistry, readEntry, readRegistry, type Registry } from '../registry/registry.js';
+import { EXIT, SmithError } from '../shared/errors.js';
+import { type Fields, isFields } from '../shared/json.js';
+import type { Target } from '../shared/target.js';
 
 export interface RegistryFile {
   registry: Registry;

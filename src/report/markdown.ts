@@ -1,20 +1,32 @@
 // This module lays the report out as Markdown, for a pull request or a wiki.
 
-import type { Coverage } from '../domain/alert-path/coverage.js';
-import { pathOf } from '../domain/alert-path/trials.js';
-import { stepWords, waterfallOf } from '../domain/alert-path/waterfall.js';
-import { peopleWords } from '../domain/approval/people.js';
-import { placeOfDamage } from '../domain/audit.js';
-import { minuteOf } from '../domain/day.js';
-import { summaryOf } from '../domain/evidence/standing.js';
-import { escapeMarkdown as text } from '../domain/markup.js';
-import { hasTimeline, type StoredRecord } from '../domain/record.js';
-import { verdictText } from '../domain/summary.js';
-import { coverageHeadline, RULE_HEADINGS, ruleRows, unreadableWords } from './coverage-words.js';
+import { peopleWords } from '../approvals/statements.js';
+import { verdictText } from '../claims/summary.js';
+import { pathOf } from '../evidence/alert-path-schema.js';
+import { placeOfDamage } from '../evidence/audit-lines.js';
+import { hasTimeline, isDrill, type StoredRecord } from '../evidence/record.js';
+import { summaryOf } from '../evidence/standing.js';
+import {
+  coverageLines,
+  RULE_HEADINGS,
+  ruleRows,
+  staleCauses,
+  unreadableWords,
+} from '../rules/coverage/coverage-screen.js';
+import type { Coverage } from '../rules/coverage/coverage.js';
+import { stepWords, waterfallOf } from '../rules/path/waterfall.js';
+import { escapeMarkdown as text } from '../shared/markup.js';
+import { minuteOf } from '../shared/text.js';
 import type { Report, ReportedTarget } from './model.js';
 import {
   answerOf,
-  doubtWords,
+  controlNotes,
+  controlTally,
+  kindWords,
+  latestWords,
+  runCountWords,
+  verifiesWords,
+  rejudgedWords,
   factsOf,
   FINDING_HEADINGS,
   findingNote,
@@ -26,7 +38,7 @@ import {
   STANDING_WORDS,
   trailWords,
   unknownTargetWords,
-} from './words.js';
+} from './report-words.js';
 
 function table(headings: string[], rows: string[][]): string {
   if (rows.length === 0) return '';
@@ -39,15 +51,36 @@ const section = (heading: string, body: string): string => body && `## ${heading
 
 function coverageBlocks(coverage: Coverage): string[] {
   return [
-    text(coverageHeadline(coverage)),
+    text(coverageLines(coverage).join(' ')),
     list(coverage.unreadable.map(unreadableWords)),
     table(
       RULE_HEADINGS,
       ruleRows(coverage).map(({ cells }) => cells),
     ),
+    list(staleCauses(coverage)),
     list(coverage.ignored.map(({ name, group, reason }) => `Left out: ${name} (${group}). ${reason}`)),
   ].filter(Boolean);
 }
+
+const controlBlocks = (report: Report): string[] => [
+  text(controlNotes(report).join(' ')),
+  ...report.controls.flatMap((control) => [
+    `### ${text(control.name)}`,
+    controlTally(control),
+    table(
+      ['Target', 'What a PASS shows', 'Standing', 'Runs in the period', 'Open findings', 'Latest result', 'Record'],
+      control.targets.map((target) => [
+        `${target.id} (${kindWords(target)})`,
+        target.shows,
+        `${STANDING_WORDS[shownStanding(target)].name}. ${target.why}`,
+        runCountWords([target]),
+        target.open_findings.join(', ') || 'None',
+        latestWords(target),
+        target.latest ? `${target.latest.record}. ${verifiesWords(target.latest)}` : '',
+      ]),
+    ),
+  ]),
+];
 
 function pathTable(record: StoredRecord): string {
   const path = pathOf(record);
@@ -76,9 +109,9 @@ function targetBlocks(target: ReportedTarget): string[] {
       runs.map((run) => [
         minuteOf(run.record.timestamp),
         verdictText(run.record),
-        signalWords(run.record.detection),
+        isDrill(run.record) ? 'none in a drill' : signalWords(run.record.detection),
         signalWords(run.record.alert),
-        [summaryOf(run.record), ...furtherResults(run.record), doubtWords(run)].filter(Boolean).join(' '),
+        [summaryOf(run.record), ...furtherResults(run.record), rejudgedWords(run)].filter(Boolean).join(' '),
         hasTimeline(run.record) ? peopleWords(run.record).join(', ') : '',
         run.path,
       ]),
@@ -97,14 +130,15 @@ export function reportMarkdown(report: Report): string {
     `**${headline}** ${detail}`,
     section('Damaged evidence', list(damage.map((found) => `${placeOfDamage(found)}: ${found.problem}`))),
     table(
-      ['Control', 'Standing', 'Why'],
+      ['Target', 'Standing', 'Why'],
       targets.map((target) => [target.id, STANDING_WORDS[shownStanding(target)].name, target.why]),
     ),
+    section('Evidence by control', report.controls.length > 0 ? controlBlocks(report).join('\n\n') : ''),
     ...Object.entries(FINDING_HEADINGS).map(([state, heading]) =>
       section(
         heading,
         table(
-          ['Severity', 'Control', 'What', 'History', 'File'],
+          ['Severity', 'Target', 'What', 'History', 'File'],
           findings
             .filter((finding) => finding.state === state)
             .map((it) => [
@@ -118,7 +152,7 @@ export function reportMarkdown(report: Report): string {
       ),
     ),
     section('Alert coverage', coverage ? coverageBlocks(coverage).join('\n\n') : ''),
-    section('Controls', targets.flatMap(targetBlocks).filter(Boolean).join('\n\n')),
+    section('Targets', targets.flatMap(targetBlocks).filter(Boolean).join('\n\n')),
     section('Audit trail', text(trailWords(report))),
     text(unknownTargetWords(report)),
     trail.head ? `Head: \`${trail.head}\`` : '',

@@ -1,8 +1,8 @@
 // This module turns `--since`, `--until` and `--quarter` into the period that a report covers.
 import { DateTime } from 'luxon';
-import { instantOf, readDate } from '../domain/dates.js';
-import { EXIT, SmithError } from '../domain/errors.js';
-import { oneLine } from '../domain/text.js';
+import { instantOf, readDate } from '../shared/dates.js';
+import { EXIT, SmithError } from '../shared/errors.js';
+import { oneLine } from '../shared/text.js';
 
 /** The time that a report covers, in epoch milliseconds. Both ends are included, and null leaves one open. */
 export interface Period {

@@ -1,9 +1,9 @@
 // This module follows each signal's time against its SLA across a target's runs, and warns when the margin shrinks.
 
-import { pathOf } from '../domain/alert-path/trials.js';
-import { hasTimeline, type RunRecord, type StoredRecord } from '../domain/record.js';
-import { seconds } from '../domain/text.js';
-import { judge } from '../domain/verdict/judge.js';
+import { judge } from '../claims/judge.js';
+import { pathOf } from '../evidence/alert-path-schema.js';
+import { hasTimeline, type RunRecord, type StoredRecord } from '../evidence/record.js';
+import { seconds } from '../shared/text.js';
 
 type Signal = 'detection' | 'alert';
 

@@ -1,11 +1,11 @@
 // This module is a worker's care for a live fault: it renews the lease, keeps a failsafe running, and says when the run
 // has seen enough.
 
-import { normalStop } from '../domain/journal/due.js';
-import { isPresent, isUndone } from '../domain/journal/questions.js';
-import type { JournalState } from '../domain/journal/state.js';
-import type { Stop } from '../domain/timeline.js';
-import type { Run } from './run.js';
+import { checkFaultOnceMore } from '../claims/hold.js';
+import type { Stop } from '../claims/timeline.js';
+import { normalStop } from '../journal/next-step.js';
+import { isPresent, isUndone, type JournalState } from '../journal/state.js';
+import type { Run } from './open-run.js';
 
 const FAILSAFE_START_MS = 10_000;
 const RESTARTED: Stop = { reason: 'interrupted', detail: 'The host was restarted while the fault was live.' };
@@ -52,5 +52,7 @@ export async function holdFault(run: Run, isCancelled: () => boolean): Promise<S
   const stop = await run.waitFor(
     (state) => state.stop?.stop ?? restart(state) ?? normalStop(state, run.now()) ?? isCancelled(),
   );
-  return typeof stop === 'object' ? run.stop(stop, 'workflow') : { reason: 'interrupted' };
+  if (typeof stop !== 'object') return { reason: 'interrupted' };
+  if (stop !== RESTARTED) await checkFaultOnceMore(run, () => isCancelled() || run.state.stop !== undefined);
+  return isCancelled() ? { reason: 'interrupted' } : run.stop(stop, 'workflow');
 }

@@ -1,14 +1,14 @@
 // This module injects a run's fault: at most once, and only when its undoing is sure.
 
-import { describeResult, succeeded } from '../adapters/actions/runner.js';
-import { safeMessage } from '../domain/errors.js';
-import type { ProcessId } from '../domain/journal/entries.js';
-import { isPresent } from '../domain/journal/questions.js';
-import type { Stop } from '../domain/timeline.js';
-import { lookAtEverything } from './baseline.js';
+import { awaitFault } from '../claims/hold.js';
+import type { Stop } from '../claims/timeline.js';
+import { describeResult, succeeded } from '../faults/runner.js';
+import type { ProcessId } from '../journal/entries.js';
+import { isPresent } from '../journal/state.js';
+import { safeMessage } from '../shared/errors.js';
 import { armFailsafe } from './drive.js';
-import { poll } from './polling.js';
-import { type Run, timeoutMsOf } from './run.js';
+import { lookAtEverything } from './health.js';
+import { type Run, timeoutMsOf } from './open-run.js';
 
 export type Injected = { faultAt: number } | { stop: Stop };
 
@@ -21,6 +21,13 @@ const UNARMED = interrupted('The failsafe could not be armed, so nothing was inj
 
 const stopOf = (run: Run): Stop | undefined => run.state.stop?.stop ?? run.outside.veto();
 
+/** The routes may have changed since the gates, so the plan that counts is made last. */
+async function planDrill(run: Run): Promise<Stop | undefined> {
+  const plan = await run.outside.drill?.plan();
+  if (typeof plan === 'string') return { reason: 'unhealthy_baseline', detail: plan };
+  return !plan || (await run.note({ type: 'drill_plan', plan })) ? undefined : UNWRITTEN;
+}
+
 /** Everything that has to stand before a fault may. Gives the reason to stop, if any. */
 async function arm(run: Run): Promise<Stop | undefined> {
   const { outside } = run;
@@ -32,7 +39,7 @@ async function arm(run: Run): Promise<Stop | undefined> {
   if (outside.isAnotherFaultLive()) return interrupted('Another run was in flight.');
   outside.markInflight();
   if (!(await armFailsafe(run, true))) return stopOf(run) ?? UNARMED;
-  const objection = (await lookAtEverything(run, null)) ?? stopOf(run);
+  const objection = (await lookAtEverything(run, null)) ?? (await planDrill(run)) ?? stopOf(run);
   if (!objection) await outside.auditInject();
   return objection;
 }
@@ -59,7 +66,7 @@ async function runInject(run: Run): Promise<Stop | undefined> {
     withheld = stopOf(run) ?? (isWritten ? (isFirst ? undefined : SECOND_TIME) : UNWRITTEN);
     return !withheld;
   };
-  const result = await outside.act('inject', { timeoutMs, admit, isUnwanted: () => run.state.stop !== undefined });
+  const result = await outside.act('inject', { timeoutMs, admit, shouldStop: () => run.state.stop !== undefined });
   if (withheld) return withheld;
   await run.note({ type: 'inject_ended', succeeded: succeeded(result), changed: outside.changedFiles() });
   if (succeeded(result)) return undefined;
@@ -68,29 +75,17 @@ async function runInject(run: Run): Promise<Stop | undefined> {
   );
 }
 
-/** Polls `fault_check` from the inject's start, until it sees the fault or a detection SLA has passed since its end. */
-async function awaitFault(run: Run): Promise<void> {
-  const { poll_interval_seconds, detect_sla_seconds } = run.target;
-  const isOver = (): boolean => run.state.stop !== undefined;
-  const endedAt = (): number => run.state.injectEnded?.at ?? Infinity;
+async function checkFromTheStart(run: Run): Promise<void> {
+  const everySeconds = (): number => Math.min(run.target.poll_interval_seconds, FAULT_CHECK_EVERY_SECONDS);
   await run.waitFor((state) => state.inject ?? state.stop, Infinity, 10);
-  await poll(run, {
-    read: () => run.checkFault(),
-    everySeconds: () => Math.min(poll_interval_seconds, FAULT_CHECK_EVERY_SECONDS),
-    alsoAt: () => [endedAt()],
-    isOver,
-    onRead: async (read) => {
-      await run.note({ type: 'fault_check', read });
-      return read.value === 'present' || read.startedAt >= endedAt() + detect_sla_seconds * 1000;
-    },
-  });
+  await awaitFault(run, { everySeconds, isOver: () => run.state.stop !== undefined }, Infinity);
 }
 
 export async function inject(run: Run): Promise<Injected> {
   const failure = (error: unknown): Stop => interrupted(safeMessage(error));
   let stop = await arm(run).catch(failure);
   if (!stop) {
-    const checking = run.target.fault_check && awaitFault(run).catch(() => undefined);
+    const checking = run.target.fault_check && checkFromTheStart(run).catch(() => undefined);
     stop = await runInject(run).catch(failure);
     if (!stop) await checking;
   }

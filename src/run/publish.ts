@@ -1,33 +1,57 @@
-// This module writes what a run did into the root and Slack. Every step is safe to repeat.
+// This module writes what a run did, or why it was refused, into the root and Slack. Every step is safe to repeat.
 
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { appendAudit } from '../adapters/evidence/audit-log.js';
-import { writeFinding } from '../adapters/evidence/findings.js';
-import { auditKillSwitch } from '../adapters/evidence/kill-switch-trail.js';
-import { writeRecord } from '../adapters/evidence/records.js';
-import { engageKillSwitch } from '../adapters/root/kill-switch.js';
-import type { Root } from '../adapters/root/root.js';
-import { clearInflight } from '../adapters/run/inflight.js';
-import { postToSlack, slackIsSetUp } from '../adapters/slack/post.js';
-import { SmithError } from '../domain/errors.js';
-import { findingOf } from '../domain/evidence/finding.js';
-import type { Pinned } from '../domain/journal/entries.js';
-import { escalation } from '../domain/messages.js';
-import type { RunRecord } from '../domain/record.js';
-import type { TurnedAway } from '../domain/run.js';
-import { cardOf } from '../domain/target.js';
+import { appendAudit } from '../evidence/audit-log.js';
+import { auditKillSwitch } from '../evidence/kill-switch-trail.js';
+import type { RunRecord } from '../evidence/record.js';
+import { writeRecord } from '../evidence/records.js';
+import { withOpenFinding, writeFinding } from '../findings/finding-files.js';
+import { findingOf } from '../findings/finding-text.js';
+import type { Pinned } from '../journal/entries.js';
+import { engageKillSwitch } from '../journal/kill-switch.js';
+import { clearInflight } from '../journal/run-folders.js';
+import type { Root } from '../platform/root.js';
+import { SmithError } from '../shared/errors.js';
+import { cardOf } from '../shared/target.js';
+import { escalation } from './messages.js';
 import type { Outside } from './outside.js';
-import { auditRefusal } from './refusal.js';
+import type { TurnedAway } from './run-request.js';
+import { postToSlack, slackIsSetUp } from './slack-post.js';
+
+/** A root that cannot take the line must not turn a refusal into an error. */
+export async function auditRefusal(
+  root: Root,
+  { target, gate, reason }: TurnedAway,
+  runId: string | null,
+  by: string,
+): Promise<void> {
+  // A run that is refused with no engine has no worker to look.
+  await auditKillSwitch(root).catch(() => undefined);
+  const once = runId === null ? {} : { key: `refusal:${runId}` };
+  await appendAudit(root, { event: 'refusal', target, run_id: runId, gate, reason, by }, once).catch(() => undefined);
+}
 
 const SLACK_ATTEMPTS = 3;
 const SLACK_PAUSE_MS = 1500;
 
-export function publisher(
-  rootNow: () => Root,
-  runId: string,
-  pinned: Pinned,
-): Pick<Outside, 'auditInject' | 'tellSlack' | 'escalate' | 'store'> {
+type Publisher = Pick<Outside, 'auditInject' | 'tellSlack' | 'escalate' | 'withOpenFinding' | 'store'>;
+
+/** A zone keeps a run in its journal alone. Control has the evidence, and so the zone's checkout stays clean. */
+const inZone = (rootNow: () => Root, runId: string): Publisher => ({
+  auditInject: () => Promise.resolve(),
+  tellSlack: () => Promise.resolve(false),
+  escalate: () => Promise.resolve(),
+  withOpenFinding: (record) => record,
+  store() {
+    clearInflight(rootNow(), runId);
+    return Promise.resolve({ record_path: '', finding_path: null, audit_head: '' });
+  },
+});
+
+export function publisher(rootNow: () => Root, runId: string, pinned: Pinned): Publisher {
+  if (pinned.grant) return inZone(rootNow, runId);
+
   /** Writing there would make a second root, and the run would be recorded in both. */
   function existingRoot(): Root {
     const root = rootNow();
@@ -80,6 +104,15 @@ export function publisher(
       for (let attempt = 1; !(await tellSlack(text)) && attempt < SLACK_ATTEMPTS; attempt++)
         await sleep(SLACK_PAUSE_MS);
       await halted;
+    },
+
+    withOpenFinding(record) {
+      try {
+        return withOpenFinding(rootNow(), record);
+      } catch {
+        // A second finding is better than a run with no record.
+        return record;
+      }
     },
 
     async store(ending: RunRecord | TurnedAway) {

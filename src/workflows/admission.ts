@@ -1,9 +1,9 @@
 // This module takes a run through its gates and its approval.
 
 import { CancellationScope, sleep, workflowInfo } from '@temporalio/workflow';
-import type { ApprovalTerms } from '../domain/approval/terms.js';
-import type { Outcome, TurnedAway } from '../domain/run.js';
-import type { TargetCard } from '../domain/target.js';
+import type { ApprovalTerms } from '../approvals/terms.js';
+import type { Outcome, TurnedAway } from '../run/run-request.js';
+import type { TargetCard } from '../shared/target.js';
 import { activities } from './policies.js';
 import type { RunState } from './run-state.js';
 

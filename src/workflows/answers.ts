@@ -1,10 +1,16 @@
 // This module hears the `approve` and `decline` signals, for a run and for a game day alike, and decides which one counts.
 // No handler here throws or waits: what needs a worker is queued, and done in the order in which the signals came.
 import { CancellationScope, condition, defineSignal, patched, setHandler, workflowInfo } from '@temporalio/workflow';
-import { type Answer, type Answering, approvalObjection, type Decision, parseAnswer } from '../domain/answers.js';
-import type { ApprovalTerms } from '../domain/approval/terms.js';
-import { EXPERIMENT } from '../domain/protocol.js';
-import { seconds } from '../domain/text.js';
+import {
+  type Answer,
+  type Answering,
+  approvalObjection,
+  type ApprovalTerms,
+  type Decision,
+  parseAnswer,
+} from '../approvals/terms.js';
+import { EXPERIMENT } from '../shared/protocol.js';
+import { seconds } from '../shared/text.js';
 import { activities } from './policies.js';
 
 /** Each line costs six events, and Temporal terminates a workflow at 51,200. */
@@ -64,6 +70,14 @@ export class Answers {
     while (this.status.pending_answers > 0) await this.queue;
   }
 
+  /** Shows why a signal did not count. Gives how many have not. */
+  ignore(why: string): number {
+    const count = (this.status.ignored?.count ?? 0) + 1;
+    this.status.ignored = { count, why };
+    this.onChange();
+    return count;
+  }
+
   private hear(event: Decision['event'], payload: unknown): void {
     const answer = parseAnswer(payload);
     const terms = this.decision ? undefined : this.terms;
@@ -88,9 +102,7 @@ export class Answers {
   }
 
   private refuse(event: Decision['event'], by: string | null | undefined, why: string): void {
-    const count = (this.status.ignored?.count ?? 0) + 1;
-    this.status.ignored = { count, why };
-    this.onChange();
+    const count = this.ignore(why);
     if (event !== 'approval' || count > MAX_AUDITED || !patched('audit-refused-approvals')) return;
     const refused = { run_id: this.id, target: this.target, by: by ?? 'unnamed', reason: why };
     this.enqueue(() => activities('step').auditRefusedApproval(refused, count));

@@ -12,10 +12,9 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { type Answer, parseAnswer } from '../domain/answers.js';
-import { quotaId } from '../domain/ids.js';
-import { codeSpan } from '../domain/markup.js';
-import { ANONYMOUS, CONTROL, type ControlState, EXPERIMENT, type SlotClaim } from '../domain/protocol.js';
+import { type Answer, parseAnswer } from '../approvals/terms.js';
+import { codeSpan } from '../shared/markup.js';
+import { ANONYMOUS, CONTROL, type ControlState, EXPERIMENT, quotaId, type SlotClaim } from '../shared/protocol.js';
 import { engageKillSwitch } from './policies.js';
 
 /** Far below Temporal's limits, and quick for a standby worker to replay when a kill arrives. */

@@ -7,13 +7,12 @@ import {
   isCancellation,
   workflowInfo,
 } from '@temporalio/workflow';
-import { termsOf } from '../domain/approval/terms.js';
-import { controlId, guardId } from '../domain/ids.js';
-import { CONTROL } from '../domain/protocol.js';
-import { type Outcome, parseRunRequest, type TurnedAway } from '../domain/run.js';
-import type { TargetCard } from '../domain/target.js';
-import type { Stop } from '../domain/timeline.js';
-import { beforeBaseline010, beforeRecord010, fault010, isFaultOf010 } from '../release-0.1/workflow.js';
+import { termsOf } from '../approvals/terms.js';
+import type { Stop } from '../claims/timeline.js';
+import { beforeBaseline010, beforeRecord010, fault010 } from '../compat/release-0.1-workflow.js';
+import { type Outcome, parseRunRequest, type TurnedAway } from '../run/run-request.js';
+import { CONTROL, controlId, guardId } from '../shared/protocol.js';
+import type { TargetCard } from '../shared/target.js';
 import { passGates, seekApproval } from './admission.js';
 import { restoreOn, startGuard } from './guard.js';
 import { activities } from './policies.js';
@@ -50,23 +49,26 @@ async function runSteps(run: RunState, card: TargetCard): Promise<Ending> {
   await startGuard(run.id);
   beforeBaseline010(run);
 
-  const objection = (await takeBaseline(run)) ?? (await announce(run));
+  const objection = (await takeBaseline(run, card)) ?? (await announce(run));
   if (objection) return objection;
   const terms = termsOf([card]);
   // A run of a game day comes approved.
   if (terms && run.status.approved_by === null) {
-    const change = (await seekApproval(run, terms)) ?? (await takeBaseline(run));
+    const change = (await seekApproval(run, terms)) ?? (await takeBaseline(run, card));
     if (change) return change;
   }
   // Nobody expects a fault from a run that sat for long with no worker.
   if (Date.now() - run.goAheadAt > (card.baseline_samples * (card.poll_interval_seconds + 10) + 120) * 1000)
     return { reason: 'interrupted', detail: 'The run was held up for too long before its inject.' };
 
+  if (card.zone) return runInZone(run, card);
   run.enter('injecting');
-  return isFaultOf010() ? fault010(run, card) : injectAndObserve(run, card);
+  return fault010(run, card) ?? injectAndObserve(run, card);
 }
 
-function takeBaseline(run: RunState): Promise<Stop | null> {
+/** A zone takes its baseline once it has the grant. */
+function takeBaseline(run: RunState, card: TargetCard): Promise<Stop | null> | null {
+  if (card.zone) return null;
   run.enter('baseline');
   return activities('step', run.host).takeBaseline(run.id);
 }
@@ -91,6 +93,7 @@ async function injectAndObserve(run: RunState, card: TargetCard): Promise<Stop> 
     run.enter('observing');
   };
   const watchProbe = async (): Promise<void> => {
+    if (card.drill) return;
     const { at, stop } = await pollProbe(run.id, 'answered');
     run.status.detected_at = at;
     if (!stop) await pollProbe(run.id, 'restore');
@@ -102,6 +105,20 @@ async function injectAndObserve(run: RunState, card: TargetCard): Promise<Stop> 
   };
   const [stop] = await Promise.all([holdFault(run.id), inject(), watchProbe(), ...card.alert_sources.map(watchAlerts)]);
   return stop;
+}
+
+/** The zone takes every step up to the restore by itself, and this only shows how far it has come. */
+async function runInZone(run: RunState, card: TargetCard): Promise<Stop> {
+  run.status.alerted_at = card.alert_sources.map(() => null);
+  run.enter('baseline');
+  await activities('once', run.host).grantZone(run.id);
+  for (;;) {
+    const { fault_at, detected_at, alerted_at } = run.status;
+    const { sighted, stop } = await activities('step').followZone(run.id, { fault_at, detected_at, alerted_at });
+    Object.assign(run.status, sighted);
+    if (stop) return stop;
+    if (fault_at === null && sighted.fault_at !== null) run.enter('observing');
+  }
 }
 
 async function restoreAndRecord(run: RunState, card: TargetCard): Promise<Outcome> {

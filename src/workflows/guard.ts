@@ -1,9 +1,8 @@
 // This module is the guard: a child workflow that restores and records a run whose own workflow was terminated.
 
 import { CancellationScope, startChild } from '@temporalio/workflow';
-import { guardId } from '../domain/ids.js';
-import { WORKFLOW_TASK_TIMEOUT } from '../domain/protocol.js';
-import type { Restorer, Stop } from '../domain/timeline.js';
+import type { Restorer, Stop } from '../claims/timeline.js';
+import { guardId, WORKFLOW_TASK_TIMEOUT } from '../shared/protocol.js';
 import { activities } from './policies.js';
 
 /** If the injecting host has no worker, any other waits for that host's failsafe. Recording tries once more. */

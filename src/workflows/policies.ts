@@ -2,7 +2,8 @@
 
 import { type ActivityOptions, proxyActivities, proxyLocalActivities, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../activities/index.js';
-import { hostQueue } from '../domain/ids.js';
+import type { ZoneActivities } from '../activities/zones.js';
+import { hostQueue, zoneQueue } from '../shared/protocol.js';
 
 // Every activity sends heartbeats and keeps its own deadlines. So these settings only decide how soon a lost worker is
 // noticed, and whether its work is done again.
@@ -34,6 +35,16 @@ export function activities(policy: keyof typeof POLICIES, host: string | null = 
     : {};
   return proxyActivities<Activities>({ ...POLICIES[policy], ...pinned });
 }
+
+/** A call is taken only once, so it is not tried again. Its workflow's own timeout bounds it. */
+export const zoneActivities = (zone: string): ZoneActivities =>
+  proxyActivities<ZoneActivities>({
+    ...ALIVE,
+    taskQueue: zoneQueue(workflowInfo().taskQueue, zone),
+    scheduleToStartTimeout: '6s',
+    heartbeatTimeout: '10s',
+    retry: { maximumAttempts: 1 },
+  });
 
 /** Local, so that it runs at once on the worker that heard the signal, and cannot be handed to one that is frozen. */
 export const { engageKillSwitch } = proxyLocalActivities<Pick<Activities, 'engageKillSwitch'>>({

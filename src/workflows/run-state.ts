@@ -1,9 +1,10 @@
 // This module holds the state of one experiment's workflow.
 import { defineQuery, defineSignal, setCurrentDetails, setHandler, workflowInfo } from '@temporalio/workflow';
-import { EXPERIMENT } from '../domain/protocol.js';
-import { runPage } from '../domain/run-page.js';
-import type { Outcome, Phase, RunRequest, RunStatus, TurnedAway } from '../domain/run.js';
-import type { Stop } from '../domain/timeline.js';
+import type { Stop } from '../claims/timeline.js';
+import { runPage } from '../run/messages.js';
+import type { Outcome, Phase, RunRequest, RunStatus, TurnedAway } from '../run/run-request.js';
+import { EXPERIMENT } from '../shared/protocol.js';
+import { hearAcknowledgements } from './acknowledgements.js';
 import { Answers } from './answers.js';
 
 /** What an experiment shows to the outside, and what it has been told. No handler here throws or waits. */
@@ -39,6 +40,7 @@ export class RunState {
     this.answers = new Answers(request.target, this.status, () => {
       if (this.status.phase !== 'done') setCurrentDetails(runPage(this.status));
     });
+    hearAcknowledgements((why) => this.answers.ignore(why));
     setHandler(defineSignal(EXPERIMENT.kill), () => this.end({ reason: 'kill_switch' }), {
       description: 'Stop this run and restore.',
     });

@@ -1,4 +1,4 @@
-import type { RunEvent, RunIdentity, RunMilestone } from '../../src/domain/events.js';
+import type { RunEvent, RunIdentity, RunMilestone } from '../../src/clones/run-events.js';
 
 /** An event of a trivial staging run on squad `team-0` and project `app-0`, unless `more` says otherwise. */
 export const eventOf = (milestone: RunMilestone, more: Partial<RunIdentity & { at: number }> = {}): RunEvent => ({

@@ -1,7 +1,7 @@
 import { openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { appendAudit, readAudit } from '../../src/adapters/evidence/audit-log.js';
+import { appendAudit, appendFromWorkflow, readAudit } from '../../src/evidence/audit-log.js';
 import { edit, scratchRoot } from './scratch.js';
 
 vi.mock('node:fs', async (original) => {
@@ -37,4 +37,15 @@ test.each([
   const head = await appendAudit(root, note, { key: 'other' });
   expect(await appendAudit(root, note, { key: 'once' })).toBe(head);
   expect(readAudit(root).lines).toHaveLength(2);
+});
+
+test('a workflow may write down a decision, but no inject, record or recovery', async () => {
+  const root = scratchRoot();
+  const run = { target: 'proxy', run_id: 'run', by: 'sam', reason: null };
+  for (const event of ['inject', 'record', 'recovery'])
+    await expect(appendFromWorkflow(root, { ...run, event, confirmed: true } as never, { key: event })).rejects.toThrow(
+      /No workflow may/,
+    );
+  await appendFromWorkflow(root, { ...run, event: 'approval' }, { key: 'approval' });
+  expect(readAudit(root).lines.map(({ event }) => event)).toEqual(['approval']);
 });

@@ -1,9 +1,9 @@
 import { cpSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { readAudit } from '../../src/adapters/evidence/audit-log.js';
-import { auditKillSwitch, liftWithAudit } from '../../src/adapters/evidence/kill-switch-trail.js';
-import { engageKillSwitch } from '../../src/adapters/root/kill-switch.js';
-import type { Root } from '../../src/adapters/root/root.js';
+import { readAudit } from '../../src/evidence/audit-log.js';
+import { auditKillSwitch, liftWithAudit } from '../../src/evidence/kill-switch-trail.js';
+import { engageKillSwitch } from '../../src/journal/kill-switch.js';
+import type { Root } from '../../src/platform/root.js';
 import { scratchRoot } from './scratch.js';
 
 /** Several processes look at once, and more than once. */

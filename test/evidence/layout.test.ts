@@ -2,10 +2,10 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { format } from 'prettier';
 import { expect, test } from 'vitest';
-import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
-import { hashesOfRecord } from '../../src/adapters/evidence/record-hash.js';
-import { sha256 } from '../../src/adapters/files/digest.js';
 import verify from '../../src/cli/commands/verify.js';
+import { appendAudit } from '../../src/evidence/audit-log.js';
+import { hashesOfRecord } from '../../src/evidence/records.js';
+import { sha256 } from '../../src/platform/digest.js';
 import { RELEASES } from '../support/releases.js';
 import { addRun, call, edit, scratchRoot } from './scratch.js';
 

@@ -1,9 +1,9 @@
 // This module adds a prod target to a scratch root.
 
 import { parse, stringify } from 'yaml';
-import { loadRegistry } from '../../src/adapters/config/registry.js';
-import { stagingPassGate } from '../../src/adapters/evidence/twin.js';
-import type { Root } from '../../src/adapters/root/root.js';
+import { stagingPassGate } from '../../src/evidence/twin.js';
+import type { Root } from '../../src/platform/root.js';
+import { loadRegistry } from '../../src/registry/registry.js';
 import { edit } from './scratch.js';
 
 /** Enrolls a prod target whose twin is the first target, and returns its `staging_pass` gate. */

@@ -1,8 +1,8 @@
 // One of several processes that store the same runs at once, and add lines of their own.
 import { syntheticRun } from '../../bench/synthetic-run.js';
-import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
-import { writeRecord } from '../../src/adapters/evidence/records.js';
-import { rootAt } from '../../src/adapters/root/root.js';
+import { appendAudit } from '../../src/evidence/audit-log.js';
+import { writeRecord } from '../../src/evidence/records.js';
+import { rootAt } from '../../src/platform/root.js';
 
 const root = rootAt(process.argv[2]!);
 process.send!('ready');

@@ -3,14 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
 import { type RunPlan, syntheticRegistry, syntheticRun } from '../../bench/synthetic-run.js';
-import { definitionHash } from '../../src/adapters/config/definition.js';
-import { loadRegistry } from '../../src/adapters/config/registry.js';
-import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
-import { writeFinding } from '../../src/adapters/evidence/findings.js';
-import { writeRecord } from '../../src/adapters/evidence/records.js';
-import { type Root, rootAt } from '../../src/adapters/root/root.js';
-import { findingOf } from '../../src/domain/evidence/finding.js';
-import type { RunRecord } from '../../src/domain/record.js';
+import { appendAudit } from '../../src/evidence/audit-log.js';
+import type { RunRecord } from '../../src/evidence/record.js';
+import { writeRecord } from '../../src/evidence/records.js';
+import { writeFinding } from '../../src/findings/finding-files.js';
+import { findingOf } from '../../src/findings/finding-text.js';
+import { type Root, rootAt } from '../../src/platform/root.js';
+import { definitionHash } from '../../src/registry/definition.js';
+import { loadRegistry } from '../../src/registry/registry.js';
 
 export const HOSTILE = `<script>document.title="x"</script><img src=x onerror=alert(1)> ]]> & "q" 'a' [l](javascript:x) | *b* \`c\``;
 

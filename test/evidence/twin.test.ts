@@ -1,8 +1,8 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { mergeEvidence } from '../../src/adapters/merge/merge.js';
 import validate from '../../src/cli/commands/validate.js';
+import { mergeEvidence } from '../../src/merge/merge-files.js';
 import { addProd } from './prod.js';
 import { addRun, baseRecord, call, edit, scratchRoot } from './scratch.js';
 

@@ -1,8 +1,8 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { appendAudit } from '../../src/adapters/evidence/audit-log.js';
-import { unrecoveredRecords } from '../../src/adapters/evidence/unrecovered.js';
+import { appendAudit } from '../../src/evidence/audit-log.js';
+import { unrecoveredRecords } from '../../src/evidence/unrecovered.js';
 import { addRun, baseRecord, edit, scratchRoot, UNCONFIRMED } from './scratch.js';
 
 const recovery = (run, confirmed: boolean) => ({ event: 'recovery', ...run, confirmed, by: 'ana' }) as const;

@@ -4,12 +4,12 @@ import { appendFileSync, copyFileSync, readFileSync, rmSync, writeFileSync } fro
 import { basename, join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { syntheticRun } from '../../bench/synthetic-run.js';
-import { appendAudit, readAudit } from '../../src/adapters/evidence/audit-log.js';
-import { readRecords, writeRecord } from '../../src/adapters/evidence/records.js';
-import { trustedRecords } from '../../src/adapters/evidence/trust.js';
-import { startJournal } from '../../src/adapters/run/store.js';
-import { identify } from '../../src/adapters/system/processes.js';
 import verify from '../../src/cli/commands/verify.js';
+import { appendAudit, readAudit } from '../../src/evidence/audit-log.js';
+import { readRecords, writeRecord } from '../../src/evidence/records.js';
+import { trustedRecords } from '../../src/evidence/trust.js';
+import { startJournal } from '../../src/journal/store.js';
+import { identify } from '../../src/platform/processes.js';
 import { addRun, baseRecord, call, daysAgo, edit, scratchRoot } from './scratch.js';
 
 async function threeRuns() {

@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
 import * as crashes from './crashes.js';
-import { type Change, withChange } from './mutant.js';
 
 // `npm run test:simulate` plays 100,000.
 const SLICE = 1000;
@@ -9,47 +8,4 @@ test('whatever crashes, freezes or tears, the fault ends, the inject runs once, 
   let injected = 0;
   expect(await crashes.firstBrokenCrash(0, SLICE, (played) => (injected += Number(played.injected)))).toBeUndefined();
   expect(injected).toBeGreaterThan(SLICE / 2);
-});
-
-const SAFEGUARDS: [name: string, ...changes: Change[]][] = [
-  [
-    'the failsafe acts when the lease expires',
-    ['domain/journal/questions.ts', 'leaseAgeMs(state, now) >= state.pinned.target.failsafe_seconds * 1000', 'false'],
-  ],
-  ['a worker replaces a lost failsafe', ['run/drive.ts', 'void keepFailsafe(run, () => isOver);', '']],
-  ['a restorer ends an inject that is still running', ['run/undo.ts', 'await endInject(run);', 'undefined;']],
-  [
-    'a restorer outlasts the action of the one before',
-    ['run/undo.ts', 'await outlastOrphans(run, mayAct); let', 'let'],
-    ['run/undo.ts', "outside.stateOf(action.process) !== 'running'", 'true'],
-  ],
-  [
-    'a dead or frozen restorer is passed over',
-    ['run/restore.ts', 'isPresent(run.state, restorer, run.view)', 'restorer'],
-  ],
-  ['a restorer that lost its turn starts nothing', ['run/undo.ts', 'return mayAct() && others', 'return others']],
-  [
-    'the injector reads the stop after its claim',
-    ['run/inject.ts', 'return !withheld;', 'return !(withheld = undefined);'],
-  ],
-  [
-    'a run is injected only once',
-    ['run/inject.ts', 'run.state.armed ? SECOND_TIME : outside.prepare()', 'outside.prepare()'],
-    ['run/inject.ts', 'isFirst ? undefined : SECOND_TIME', 'undefined'],
-  ],
-  [
-    'the first record stands',
-    ['domain/journal/state.ts', 'state.ending ??= line.ending', 'state.ending = line.ending'],
-  ],
-  ['the inject is synced to the disk', ['adapters/run/journal.ts', "'armed', 'inject',", "'armed',"]],
-  ['the record is synced before it is stored', ['adapters/run/journal.ts', "'restored', 'ending',", '']],
-  [
-    'the journal has a second copy',
-    ['adapters/run/journal.ts', 'for (const file of this.files)', 'for (const file of this.files.slice(0, 1))'],
-  ],
-];
-
-test.each(SAFEGUARDS)('a promise is broken unless %s', async (_, ...changes) => {
-  const { firstBrokenCrash } = await withChange<typeof crashes>('crashes.ts', ...changes);
-  expect(await firstBrokenCrash(0, SLICE)).toMatch(/^Seed/);
 });

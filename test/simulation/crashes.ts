@@ -1,7 +1,7 @@
 // This module plays one seeded schedule of crashes, freezes and torn writes against a run, and checks Smith's promises.
 
-import type { Sample } from '../../src/domain/readings.js';
 import { inject } from '../../src/run/inject.js';
+import type { Sample } from '../../src/shared/readings.js';
 import { chance, Process } from './machine.js';
 import { type Scene, Smith } from './smith.js';
 
@@ -29,6 +29,7 @@ export interface Played {
   broken: string[];
   strikes: string[];
   injected: boolean;
+  passed: boolean;
 }
 
 export async function playCrashes(seed: number): Promise<Played> {
@@ -105,7 +106,7 @@ export async function playCrashes(seed: number): Promise<Played> {
       later(dice.upTo(5000), () => root.state === 'full' && (root.state = 'fine'));
     },
     breach: () => (isServiceDown = true),
-    reset: () => (smith.startWorker(), void smith.activity(inject, 1).catch(() => undefined)),
+    reset: () => (smith.startWorker(), void smith.activity('inject', inject, 1).catch(() => undefined)),
     terminate: () => void smith.restoreAndRecord({ reason: 'interrupted' }, 'guard'),
     'recover, at any time': () => void smith.rescue(smith.open(new Process(machine, 'command'))),
   };
@@ -153,16 +154,20 @@ export async function playCrashes(seed: number): Promise<Played> {
   if (records.size > 1) broken.add('The run has two records.');
   if (injects > 0 && !smith.records[0]?.restore_confirmed)
     broken.add('The run injected, and no record confirms its restore.');
-  return { broken: [...broken], strikes, injected: injects > 0 };
+  return { broken: [...broken], strikes, injected: injects > 0, passed: smith.records[0]?.verdict === 'PASS' };
 }
 
 /** The first of these seeds that breaks a promise, described; undefined if none does. */
-export async function firstBrokenCrash(from: number, to: number, onPlayed = (played: Played) => void played) {
-  for (let seed = from; seed < to; seed++) {
-    const played = await playCrashes(seed);
-    if (played.broken.length > 0)
-      return `Seed ${seed}: ${played.broken.join(' ')} Strikes: ${played.strikes.join('; ')}`;
-    onPlayed(played);
-  }
-  return undefined;
-}
+export const firstBroken =
+  (play: typeof playCrashes) =>
+  async (from: number, to: number, onPlayed = (played: Played) => void played) => {
+    for (let seed = from; seed < to; seed++) {
+      const played = await play(seed);
+      if (played.broken.length > 0)
+        return `Seed ${seed}: ${played.broken.join(' ')} Strikes: ${played.strikes.join('; ')}`;
+      onPlayed(played);
+    }
+    return undefined;
+  };
+
+export const firstBrokenCrash = firstBroken(playCrashes);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { Sample } from '../../src/domain/readings.js';
+import type { Sample } from '../../src/shared/readings.js';
 import { Smith } from './smith.js';
 
 const ALLOWANCE_MS = 30_000;

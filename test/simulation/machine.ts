@@ -1,9 +1,9 @@
 // This module is a made-up host: a clock that jumps from timer to timer, processes that can crash or freeze between any
 // two steps, and a disk whose writes can tear. Smith's real steps run on it.
 
-import { Journal, type JournalFile, textOf } from '../../src/adapters/run/journal.js';
-import type { Clock } from '../../src/domain/journal/clock.js';
-import type { Pinned, ProcessId } from '../../src/domain/journal/entries.js';
+import type { Pinned, ProcessId } from '../../src/journal/entries.js';
+import { Journal, type JournalFile, textOf } from '../../src/journal/journal-file.js';
+import type { Clock } from '../../src/journal/state.js';
 
 export const EPOCH = 1_800_000_000_000;
 const forever = () => new Promise<never>(() => undefined);
@@ -37,28 +37,11 @@ export class DiskFile {
   }
 }
 
-export class Machine {
+/** True time, which several machines can share. */
+export class Time {
   /** Milliseconds since the start. */
   now = 0;
-  wallOffsetMs = 0;
-  boot = 1;
-  /** A sleep lasts at least this long, as on a busy host. */
-  shortestSleepMs = 1;
-  readonly processes: Process[] = [];
-  /** The journal's copy in the root, and the one in the state folder. */
-  readonly files = [new DiskFile(), new DiskFile()];
-  /** Called before each step of each process, and may strike it. */
-  onStep: (process: Process, step: string) => void = () => undefined;
   private readonly timers: { at: number; fire: () => void }[] = [];
-
-  constructor(pinned: Pinned) {
-    for (const file of this.files) {
-      file.write(textOf([{ type: 'admitted', pinned, writer: 'admission', n: 1, at: EPOCH }]));
-      file.synced = file.size;
-    }
-  }
-
-  wallMs = () => EPOCH + this.now + this.wallOffsetMs;
 
   after(ms: number, fire: () => void) {
     const at = this.now + ms;
@@ -66,6 +49,52 @@ export class Machine {
     this.timers.splice(this.timers.findLastIndex((timer) => timer.at > at) + 1, 0, { at, fire });
   }
 
+  async runUntil(isOver: () => boolean) {
+    for (;;) {
+      await new Promise(setImmediate);
+      const next = this.timers.pop();
+      if (!next || isOver()) return;
+      this.now = next.at;
+      next.fire();
+    }
+  }
+}
+
+export class Machine {
+  wallOffsetMs = 0;
+  monotonicOffsetMs = 0;
+  boot = 1;
+  /** A sleep lasts at least this long, as on a busy host. */
+  shortestSleepMs = 1;
+  readonly processes: Process[] = [];
+  /** The journal's copy in the root, and the one in the state folder. */
+  readonly files: DiskFile[];
+  /** Called before each step of each process, and may strike it. */
+  onStep: (process: Process, step: string) => void = () => undefined;
+
+  constructor(
+    private readonly time = new Time(),
+    copies = 2,
+  ) {
+    this.files = Array.from({ length: copies }, () => new DiskFile());
+  }
+
+  get now() {
+    return this.time.now;
+  }
+
+  /** Begins the journal. */
+  admit(pinned: Pinned) {
+    for (const file of this.files) {
+      file.write(textOf([{ type: 'admitted', pinned, writer: 'admission', n: 1, at: this.wallMs() }]));
+      file.synced = file.size;
+    }
+  }
+
+  wallMs = () => EPOCH + this.now + this.wallOffsetMs;
+
+  after = (ms: number, fire: () => void) => this.time.after(ms, fire);
+  runUntil = (isOver: () => boolean) => this.time.runUntil(isOver);
   sleep = (ms: number) => new Promise<void>((wake) => this.after(ms, wake));
 
   stateOf = ({ pid, space }: ProcessId) => {
@@ -77,16 +106,6 @@ export class Machine {
     for (const process of this.processes) process.kill();
     for (const file of this.files) file.size = file.synced;
     this.boot += 1;
-  }
-
-  async runUntil(isOver: () => boolean) {
-    for (;;) {
-      await new Promise(setImmediate);
-      const next = this.timers.pop();
-      if (!next || isOver()) return;
-      this.now = next.at;
-      next.fire();
-    }
   }
 }
 
@@ -137,7 +156,7 @@ export class Process {
     return {
       boot: `${machine.boot}`,
       wallMs: machine.wallMs,
-      monotonicMs: () => machine.now,
+      monotonicMs: () => machine.now + machine.monotonicOffsetMs,
       sleep: (ms) => this.wait(Math.max(Math.ceil(ms), machine.shortestSleepMs)),
     };
   }

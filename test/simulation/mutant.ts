@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build, type Plugin } from 'esbuild';
-import { packagePath } from '../../src/adapters/files/package-path.js';
+import { packagePath } from '../../src/platform/own-folders.js';
 
 export type Change = [file: string, from: string, to: string];
 

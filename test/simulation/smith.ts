@@ -1,28 +1,29 @@
 // This module puts Smith's real steps on the made-up host. It stands in for Temporal, with the workflow's own order of
-// activities and retries, and for the target's actions.
+// activities and retries, and for the target's actions. order.test.ts holds that order to the real workflow's.
 
-import type { ActionResult } from '../../src/adapters/actions/runner.js';
-import type { Sources } from '../../src/adapters/sources/contract.js';
-import type { Pinned } from '../../src/domain/journal/entries.js';
-import { isStranded } from '../../src/domain/journal/questions.js';
-import type { RunRecord } from '../../src/domain/record.js';
-import type { Target } from '../../src/domain/target.js';
-import type { Restorer, Stop } from '../../src/domain/timeline.js';
-import { takeBaseline } from '../../src/run/baseline.js';
+import { checkAlert } from '../../src/claims/alert.js';
+import { pollProbe } from '../../src/claims/detection.js';
+import type { Restorer, Stop } from '../../src/claims/timeline.js';
+import type { RunRecord } from '../../src/evidence/record.js';
+import type { ActionResult } from '../../src/faults/runner.js';
+import type { Pinned } from '../../src/journal/entries.js';
+import { isStranded } from '../../src/journal/state.js';
 import { conclude } from '../../src/run/conclude.js';
 import { driving, holdFault } from '../../src/run/drive.js';
 import { standBy } from '../../src/run/failsafe.js';
+import { takeBaseline } from '../../src/run/health.js';
 import { inject } from '../../src/run/inject.js';
+import { Run } from '../../src/run/open-run.js';
 import type { ActionName, ActionOptions, Outside } from '../../src/run/outside.js';
 import { restore } from '../../src/run/restore.js';
-import { Run } from '../../src/run/run.js';
-import { checkAlert, pollProbe } from '../../src/run/signals.js';
+import type { Target } from '../../src/shared/target.js';
+import type { Sources } from '../../src/sources/source-kind.js';
 import { EPOCH, Machine, Process } from './machine.js';
 
 const HEARTBEAT_TIMEOUT_MS = 3000;
 export const action = (name: string) => ({ name, run: [name], env: [] });
 
-function pinnedOf(settings: Partial<Target>): Pinned {
+export function pinnedOf(settings: Partial<Target>): Pinned {
   const target = {
     id: 'simulated',
     system: 'proxy',
@@ -59,19 +60,29 @@ export interface Scene {
   begin(name: ActionName, process: Process): { takesMs: number; end(): number };
 }
 
+/** An activity, and those that had not ended when it was asked for. */
+export interface Asked {
+  name: string;
+  isRetried: boolean;
+  beside: string[];
+}
+
 export class Smith {
-  readonly machine: Machine;
   readonly records: RunRecord[] = [];
   readonly workers: { process: Process; run: Run }[] = [];
+  readonly asked: Asked[] = [];
+  private running = new Set<string>();
   isKillSwitchEngaged = false;
   isTemporalUp = true;
   isWorkflowDone = false;
 
   constructor(
-    settings: Partial<Target>,
+    /** Null for a zone, whose journal begins with its grant. */
+    settings: Partial<Target> | null,
     private readonly scene: Scene,
+    readonly machine = new Machine(),
   ) {
-    this.machine = new Machine(pinnedOf(settings));
+    if (settings) machine.admit(pinnedOf(settings));
   }
 
   open(process: Process) {
@@ -96,7 +107,13 @@ export class Smith {
   }
 
   /** Rejects once `attempts` workers have been lost with it. */
-  async activity<T>(work: (run: Run, isCancelled: () => boolean) => Promise<T>, attempts = Infinity): Promise<T> {
+  async activity<T>(
+    name: string,
+    work: (run: Run, isCancelled: () => boolean) => Promise<T>,
+    attempts = Infinity,
+  ): Promise<T> {
+    this.asked.push({ name, isRetried: attempts > 1, beside: [...this.running] });
+    this.running.add(name);
     for (let attempt = 0; attempt < attempts;) {
       const worker = this.isTemporalUp && this.workers.findLast(({ process }) => !process.isDead && !process.isFrozen);
       if (!worker) {
@@ -109,7 +126,7 @@ export class Smith {
       const done = work(run, () => isLost).then((value) => ({ value }));
       while (!isLost) {
         const result = await Promise.race([done, this.machine.sleep(HEARTBEAT_TIMEOUT_MS)]);
-        if (result && this.isTemporalUp) return result.value;
+        if (result && this.isTemporalUp) return (this.running.delete(name), result.value);
         isLost = process.isDead || process.isFrozen || !this.isTemporalUp;
       }
     }
@@ -117,20 +134,20 @@ export class Smith {
   }
 
   async restoreAndRecord(stop: Stop, by: Restorer) {
-    await this.activity((run) => this.withLease(run, () => restore(run, stop, by)));
-    await this.activity((run) => this.withLease(run, () => conclude(run, by)));
+    await this.activity('restore', (run) => this.withLease(run, () => restore(run, stop, by)));
+    await this.activity('record', (run) => this.withLease(run, () => conclude(run, by)));
   }
 
   async workflow(announcementMs = 0) {
     const steps = async () => {
-      const objection = await this.activity(takeBaseline);
+      const objection = await this.activity('takeBaseline', takeBaseline);
       await this.machine.sleep(announcementMs);
       if (objection) return objection;
       const [stop] = await Promise.all([
-        this.activity((run, isCancelled) => this.withLease(run, () => holdFault(run, isCancelled))),
-        this.activity(inject, 1),
-        this.activity((run, isCancelled) => pollProbe(run, 'restore', isCancelled)),
-        this.activity((run, isCancelled) => checkAlert(run, 0, 'restore', isCancelled)),
+        this.activity('holdFault', (run, isCancelled) => this.withLease(run, () => holdFault(run, isCancelled))),
+        this.activity('inject', inject, 1),
+        this.activity('pollProbe', (run, isCancelled) => pollProbe(run, 'restore', isCancelled)),
+        this.activity('checkAlert', (run, isCancelled) => checkAlert(run, 0, 'restore', isCancelled)),
       ]);
       return stop;
     };
@@ -138,13 +155,13 @@ export class Smith {
     this.isWorkflowDone = true;
   }
 
-  private withLease = <T>(run: Run, work: () => Promise<T>) => driving(run, async () => this.isTemporalUp, work);
+  withLease = <T>(run: Run, work: () => Promise<T>) => driving(run, async () => this.isTemporalUp, work);
 
   /** As the real launcher: the process exists before it may start, and dies with its parent until it has. */
   private async act(
     parent: Process,
     name: ActionName,
-    { admit, isUnwanted }: ActionOptions = {},
+    { admit, shouldStop }: ActionOptions = {},
   ): Promise<ActionResult> {
     await parent.step('launch');
     if (parent.isDead) return { ended: 'not_started' };
@@ -166,7 +183,7 @@ export class Smith {
     while (!child.isDead) {
       await Promise.race([exited, this.machine.sleep(500)]);
       await parent.resume();
-      if (isUnwanted?.()) child.kill();
+      if (shouldStop?.()) child.kill();
     }
     return code === undefined ? { ended: 'killed' } : { ended: 'exited', code };
   }
@@ -204,10 +221,14 @@ export class Smith {
       auditInject: () => process.step('audit'),
       act: (name, options) => this.act(process, name, options),
       changedFiles: () => [],
+      faultRemarks: () => [],
+      fileDigests: () => undefined,
       areScriptsEdited: () => false,
       escalate: () => process.step('escalate'),
+      withOpenFinding: (record) => record,
       store: async (ending) => {
         await process.step('store');
+        if (machine.files.every(({ state }) => state === 'full')) throw new Error('The disk is full.');
         if ('verdict' in ending) this.records.push(ending);
         await process.step('store');
         return { record_path: 'record.json', finding_path: null, audit_head: '' };

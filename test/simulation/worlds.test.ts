@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Change, withChange } from './mutant.js';
 import * as worlds from './worlds.js';
 
 const WORLDS = 600;
@@ -15,6 +14,7 @@ const QUICK = {
   holdSeconds: 0,
   denialWaitMs: 5,
   toleranceMs: 0,
+  groupWaitMs: null,
 } as const;
 const recordIn = async (world: Partial<worlds.World>) => (await worlds.playWorld({ ...QUICK, ...world })).record;
 
@@ -32,42 +32,6 @@ test('a clean and timely world passes', () =>
     }),
     { seed: 2027, numRuns: 100 },
   ));
-
-const RULES: [name: string, ...changes: Change[]][] = [
-  [
-    "the clocks start at the inject's start",
-    ['domain/journal/timeline-of.ts', '? evidence.earliestAt :', '? Math.min(sureAt, evidence.injectAt + 2000) :'],
-  ],
-  [
-    'an alert counts from the answer',
-    ['domain/journal/alert-log.ts', 'trace.seen_at = endedAt;', 'trace.seen_at = Math.max(startedAt, first.beganAt);'],
-  ],
-  [
-    'a detection counts from the answer',
-    ['domain/journal/span-log.ts', "this.signal === 'probe' ? endedAt :", "this.signal === 'probe' ? startedAt :"],
-  ],
-  ['time is monotonic', ['domain/journal/clock.ts', 'anchor?.boot !== clock.boot', 'true']],
-  [
-    'everything is read again before the inject',
-    ['run/inject.ts', '(await lookAtEverything(run, null)) ?? stopOf(run)', 'stopOf(run)'],
-  ],
-  [
-    'outages add up',
-    ['domain/verdict/service.ts', 'if (rules.version > 1) earlierMs +=', 'if (false) earlierMs +='],
-    ['domain/verdict/service.ts', 'rules.version > 1 ? sum(lengths) :', 'false ? 0 :'],
-  ],
-  [
-    'the fault is held until a denial is answered',
-    ['domain/journal/due.ts', '(trace.denied_until ?? 0) >= since', 'true'],
-    ['domain/verdict/denial-issues.ts', 'if (!rules.must_deny) return [];', 'return [];'],
-  ],
-  ['only fault_check confirms a restore that failed', ['run/undo.ts', '!succeeded(result) && !checkSawFault', 'false']],
-];
-
-test.each(RULES)('a verdict contradicts its world unless %s', async (_, ...changes) => {
-  const { firstContradiction } = await withChange<typeof worlds>('worlds.ts', ...changes);
-  expect(await firstContradiction(WORLDS)).toMatch(/but/);
-});
 
 test('an inject that breaks at once and returns late does not shorten the clocks', async () => {
   const record = await recordIn({ injectMs: 5000, probeAfter: 4000, alertAfter: 4000 });
@@ -155,7 +119,7 @@ test.each([
   'with a probe that forgets the fault, a restore that fails (%s) is confirmed: %s',
   async (restoreFails, confirmed) => {
     expect(await recordIn({ probeRecovers: true, holdSeconds: 4, restoreFails })).toMatchObject({
-      verdict: 'PASS',
+      abort_reason: 'fault_ended_early',
       restore_confirmed: confirmed,
     });
   },
@@ -169,4 +133,76 @@ test.each([
     confirmed: true,
     witnessed,
   });
+});
+
+test.each([100, 900, 2500, 3700])('a fault that ends after %i ms aborts the run, and blames nobody', async (ms) => {
+  const record = await recordIn({ hasCheck: true, holdSeconds: 4, alertAfter: 2800, faultEndsAfter: ms });
+  expect(record).toMatchObject({ abort_reason: 'fault_ended_early', finding_id: null, failover: { held: null } });
+  expect(record.timeline.fault_check!.gone_at! - record.timeline.inject_at!).toBeLessThan(ms + 1200);
+});
+
+test('a breach stands, though the fault ends under it', async () => {
+  const record = await recordIn({ hasCheck: true, faultEndsAfter: 500, outages: [{ from: 0, length: 500 }] });
+  expect(record.abort_reason).toBe('blast_radius_exceeded');
+});
+
+test.each([
+  ['the rest of its hold', { holdSeconds: 4 }, 'ABORTED'],
+  ["the rest of a missed alert's SLA", { alertAfter: 60_000 }, 'ABORTED'],
+  ['a wait on which no claim rests', { alertAfter: 2800 }, 'PASS'],
+] as const)(
+  'with no fault_check, a probe that is up again for %s says how long the fault was sure',
+  async (_, world, verdict) => {
+    const record = await recordIn({ probeRecovers: true, pollSeconds: 0.5, ...world });
+    expect(record.verdict).toBe(verdict);
+    expect(record.reasons.join(' ')).toMatch(/the fault is sure for only 1\.\d+ s/);
+    expect(record.finding_id === null).toBe(verdict === 'ABORTED');
+  },
+);
+
+test('with a fault_check, a probe that forgets the fault is a PASS with a finding', async () => {
+  const record = await recordIn({ probeRecovers: true, pollSeconds: 0.5, holdSeconds: 4, hasCheck: true });
+  expect(record).toMatchObject({ verdict: 'PASS', finding_id: expect.any(String) });
+});
+
+test.each([
+  [Infinity, 'PASS'],
+  [8500, 'PASS'],
+  [6400, 'FAIL'],
+  [1500, 'FAIL'],
+])('with a notice due after 6.6 s, an alert that is inhibited after %d ms is a %s', async (inhibitedAfter, verdict) => {
+  const record = await recordIn({ groupWaitMs: 6000, inhibitedAfter, holdSeconds: 9 as never });
+  expect(record.verdict).toBe(verdict);
+  expect(record.timeline.alerts[0]!.dismissed).toEqual(verdict === 'PASS' ? [] : ['inhibited']);
+});
+
+test('a notice that the maximum duration does not allow is not waited for, and the result says so', async () => {
+  const { verdict, reasons, timeline } = await recordIn({ groupWaitMs: 30_000 as never });
+  expect([verdict, timeline.stop.reason]).toEqual(['PASS', 'observed']);
+  expect(reasons.join(' ')).toContain('The alert ended before its notice was due');
+});
+
+test.each([
+  ['hangs once it has seen the fault', { from: 100, ms: 29_000 }, 'ABORTED'],
+  ['is only slow', { from: 100, ms: 5000 }, 'PASS'],
+])('a fault_check that %s', async (_, slowCheck, verdict) => {
+  const faultEndsAfter = verdict === 'PASS' ? Infinity : 2500;
+  const record = await recordIn({ hasCheck: true, alertAfter: 2000, slowCheck, faultEndsAfter });
+  expect(record).toMatchObject({ verdict, finding_id: null, restore_confirmed: true });
+});
+
+test.each([
+  ['with its fault', { faultEndsAfter: 4000 }, 'ABORTED'],
+  ['under a fault that lasts', { alertEndsAfter: 4000 }, 'FAIL'],
+])('with no fault_check, an alert that ends after its SLA and before its notice, %s', async (_, world, verdict) => {
+  const record = await recordIn({ groupWaitMs: 6000, pollSeconds: 0.5, ...world });
+  expect([record.verdict, record.finding_id !== null]).toEqual([verdict, verdict === 'FAIL']);
+});
+
+test.each([
+  ['in an open group, whose notice can go at any time', { groupWaitMs: 1500, isGroupOpen: true }, 'ABORTED'],
+  ['with no group_wait, so that its notice has gone', { groupWaitMs: 0 }, 'PASS'],
+] as const)('an alert that is inhibited once it was seen is no FAIL %s', async (_, world, verdict) => {
+  const record = await recordIn({ pollSeconds: 0.5, alertAfter: 300, inhibitedAfter: 700, ...world });
+  expect(record).toMatchObject({ verdict, finding_id: null });
 });

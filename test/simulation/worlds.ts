@@ -2,9 +2,9 @@
 // reads were. Smith's real sampling and judging run in it, and the verdict is held against what really happened.
 
 import fc from 'fast-check';
-import type { Sources } from '../../src/adapters/sources/contract.js';
-import type { Sample } from '../../src/domain/readings.js';
-import { exitCodeOf } from '../../src/domain/run.js';
+import { exitCodeOf } from '../../src/run/run-request.js';
+import type { Sample } from '../../src/shared/readings.js';
+import type { Sources } from '../../src/sources/source-kind.js';
 import type { Process } from './machine.js';
 import { action, type Scene, Smith } from './smith.js';
 
@@ -12,6 +12,9 @@ const SLA_MS = 3000;
 const ANNOUNCEMENT_MS = 1000;
 /** The documented limit: an outage that is shorter than this can fall into a pause in sampling. */
 const PAUSE_LIMIT_MS = 2000;
+
+/** From the last check of the fault to the start of the restore. */
+const LAST_CHECK_MS = 200;
 
 const upTo = (most: number) => fc.noBias(fc.nat(most));
 const stretch = (from: number, length: number) =>
@@ -37,6 +40,8 @@ const settings = fc.record({
   /** Times are from the moment at which the fault really took effect. */
   probeAfter: upTo(2000),
   alertAfter: upTo(2000),
+  /** How long the alert's source keeps its notice back; null if it does not say. */
+  groupWaitMs: fc.constantFrom(null, null, 0, 1500, 6000),
 });
 
 const NOTHING_WRONG = {
@@ -57,6 +62,16 @@ const NOTHING_WRONG = {
   restoreFails: false,
   /** The monitoring forgets the fault while it is live. */
   probeRecovers: false,
+  /** Something other than Smith ends the fault. */
+  faultEndsAfter: Infinity,
+  /** From then on, another alert inhibits this one. */
+  inhibitedAfter: Infinity,
+  /** The alert joins a group that has sent its first notice. */
+  isGroupOpen: false,
+  /** From then on, until the restore, a `fault_check` takes this long. */
+  slowCheck: null as { from: number; ms: number } | null,
+  /** The rule stops firing, though the fault may last. */
+  alertEndsAfter: Infinity,
 };
 
 export const cleanWorld = settings.map((drawn) => ({
@@ -76,6 +91,27 @@ const flaw = fc.oneof(
     clockStep: fc.record({ at: upTo(4000), ms: fc.constantFrom(-3000, -1000, 3000) }),
   }),
   fc.record({ restoreFails: fc.boolean(), probeRecovers: fc.boolean(), landsAt: fc.constantFrom(0, 0.5, 1) }),
+  fc.record({ faultEndsAfter: upTo(6000), hasCheck: fc.constant(true) }),
+  // It ends while the run waits for its last denial, after every signal has come.
+  upTo(1000).map((ms) => ({
+    faultEndsAfter: 3000 + ms,
+    hasCheck: true,
+    denialWaitMs: 3000,
+    holdSeconds: 0,
+    alertAfter: 500,
+    probeAfter: 0,
+    groupWaitMs: null,
+  })),
+  // The inject breaks at once and returns late, and the probe is in time only from that return.
+  upTo(1000).map((ms) => ({ injectMs: 2500, landsAt: 0, probeAfter: SLA_MS + 100 + ms, pollSeconds: 0.5 })),
+  // Each outage is within the tolerance, and together they are not.
+  upTo(400).map((ms) => ({
+    outages: [0, 1200, 2400].map((from) => ({ from: from + ms, length: 600 })),
+    toleranceMs: 1600,
+    holdSeconds: 4,
+    servicePollSeconds: 0.2,
+  })),
+  fc.record({ inhibitedAfter: upTo(8000), groupWaitMs: fc.constantFrom(1500, 6000) }),
   fc.constantFrom({ failsOpen: true }, { diesEarly: true }),
 );
 
@@ -89,7 +125,7 @@ export async function playWorld(drawn: World) {
   const world = drawn.diesEarly ? { ...drawn, probeAfter: 0, probeRecovers: false } : drawn;
   let [faultAt, restoredAt, restoreBeganAt] = [world.diesEarly ? ANNOUNCEMENT_MS / 2 : Infinity, Infinity, Infinity];
   const since = () => machine.now - faultAt;
-  const isFaulty = () => since() >= 0 && machine.now < restoredAt;
+  const isFaulty = () => since() >= 0 && since() < world.faultEndsAfter && machine.now < restoredAt;
   const within = ({ from, length }: { from: number; length: number }) =>
     isFaulty() && since() >= from && since() < from + length;
   const seenOutages = new Set<object>();
@@ -121,9 +157,18 @@ export async function playWorld(drawn: World) {
     };
     const alerts = () => {
       const beganAt = machine.wallMs() - since() + (world.isAlertBackdated ? 0 : world.alertAfter);
+      const state = since() >= world.inhibitedAfter ? 'inhibited' : 'firing';
+      const grouping = world.groupWaitMs !== null && {
+        waitMs: world.groupWaitMs,
+        intervalMs: 5000,
+        isOpen: world.isGroupOpen,
+      };
       return {
         status: 'read',
-        alerts: isFaulty() && since() >= world.alertAfter ? [{ state: 'firing', beganAt }] : [],
+        alerts:
+          isFaulty() && since() >= world.alertAfter && since() < world.alertEndsAfter
+            ? [{ state, beganAt, grouping }]
+            : [],
       };
     };
     const deny = async () => {
@@ -150,7 +195,10 @@ export async function playWorld(drawn: World) {
   const scene: Scene = {
     sources,
     begin(name) {
-      if (name === 'fault_check') return { takesMs: 20, end: () => (isFaulty() ? 0 : 1) };
+      if (name === 'fault_check') {
+        const slow = machine.now < restoreBeganAt && world.slowCheck;
+        return { takesMs: slow && since() >= slow.from ? slow.ms : 20, end: () => (isFaulty() ? 0 : 1) };
+      }
       if (name === 'restore') {
         restoreBeganAt = Math.min(restoreBeganAt, machine.now);
         return { takesMs: 50, end: () => (world.restoreFails ? 1 : ((restoredAt = machine.now), 0)) };
@@ -199,7 +247,12 @@ export async function playWorld(drawn: World) {
       (outage) => !seenOutages.has(outage) && outMs([outage]) > PAUSE_LIMIT_MS,
     ),
     'the control fails open': world.failsOpen,
+    'the fault was gone before the restore': world.faultEndsAfter < liveMs - LAST_CHECK_MS,
+    'nobody was told': world.inhibitedAfter < world.alertAfter + (world.groupWaitMs ?? 0),
   }).flatMap(([claim, isTrue]) => (isTrue && record.verdict === 'PASS' ? [`PASS, but ${claim}.`] : []));
+  const isBlamed = !record.detection.within_sla || !record.alert.within_sla;
+  if (record.verdict === 'FAIL' && isBlamed && world.faultEndsAfter < SLA_MS - LAST_CHECK_MS)
+    contradictions.push('FAIL, but the fault was gone before the SLA had passed.');
   if (isFaulty() && record.restore_confirmed) contradictions.push('The restore is confirmed, but the fault is live.');
   return { record, exitCode: exitCodeOf(record), contradictions };
 }

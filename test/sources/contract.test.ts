@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { ALERT_SOURCES, MONITORING_PROBES } from '../../src/adapters/sources/kinds.js';
+import { ALERT_SOURCES, MONITORING_PROBES } from '../../src/sources/source-kinds.js';
 import { serve, type Handler, type Loopback } from '../support/loopback.js';
 import { reservePort } from '../support/ports.js';
-import { sourcesOf } from './support.js';
+import { FOREIGN, RUNS, sourcesOf } from './support.js';
 
 const SECRET = 'planted-secret-4711';
 const AT = Math.floor(Date.now() / 1000) * 1000;
@@ -86,16 +86,6 @@ const ADAPTERS: Adapter[] = [
   { type: 'pagerduty', role: 'alert_source', reply: incident, saying: (word) => incident('proxy-1', word) },
 ];
 
-/** None of these is any monitor's word for firing. */
-const FOREIGN = fc.oneof(
-  fc.constantFrom('ERROR', 'unknown', 'not firing', 'misfiring', 'inactive', 'flapping', 'constructor', 'true'),
-  fc.constantFrom('Deploy finished', 'was restarted by ada', 'DatasourceError', 'ist ausgefallen', '[INFO] started'),
-  fc.lorem(),
-  fc.string({ unit: 'grapheme' }),
-  fc.jsonValue({ maxDepth: 2 }),
-);
-const RUNS = { seed: 20270105, numRuns: 40 };
-
 const leak = `${SECRET} at db.internal.example`;
 const status =
   (code: number, headers = {}): Handler =>
@@ -125,7 +115,13 @@ test('every kind of source that speaks HTTP is held to this contract', () => {
   const covered = (role: string) => ADAPTERS.filter((adapter) => adapter.role === role).map(({ type }) => type);
   const typesOf = (kinds: typeof ALERT_SOURCES | typeof MONITORING_PROBES) =>
     kinds.map((kind) => kind.schema.shape.type.value);
-  expect([...covered('alert_source'), 'command'].sort()).toEqual(typesOf(ALERT_SOURCES).sort());
+  // Each of these is tried with the same foreign words in a test file of its own.
+  const notHttp = ['webhook', 'email'];
+  // A person gives a code, and no words.
+  const wordless = ['person'];
+  expect([...covered('alert_source'), 'command', ...notHttp, ...wordless].sort()).toEqual(
+    typesOf(ALERT_SOURCES).sort(),
+  );
   expect(covered('probe').sort()).toEqual([...typesOf(MONITORING_PROBES), 'snapshot'].sort());
 });
 
@@ -176,10 +172,13 @@ describe.each(ADAPTERS)('$type as $role', ({ type, role, settings, reply, saying
     });
 
     test('lets no text of an alert out', async () => {
-      server.handler = () => JSON.parse(JSON.stringify(reply('proxy-1')).replace(' is down', ` is down ${leak}`));
-      const reading = JSON.stringify(await read());
-      expect(reading).toContain('firing');
-      expect(reading).not.toMatch(/planted|example|proxy-1/);
+      const readWith = async (more: string) => {
+        server.handler = () => JSON.parse(JSON.stringify(reply('proxy-1')).replace(' is down', ` is down ${more}`));
+        return JSON.stringify(await read());
+      };
+      const marked = await readWith(`[FIRING] ${leak}`);
+      expect(marked).toContain('firing');
+      expect(marked + (await readWith(leak))).not.toMatch(/planted|example|proxy-1/);
     });
 
     test('takes a name and a word on delivery, and a look-back if it shows notices', () => {

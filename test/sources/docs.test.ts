@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { ALERT_SOURCES, DENIAL_CHECKS, SERVICE_PROBES } from '../../src/adapters/sources/kinds.js';
+import { ALERT_SOURCES, DENIAL_CHECKS, SERVICE_PROBES } from '../../src/sources/source-kinds.js';
 import { targetWith } from './support.js';
 
 const page = ['sources', 'probes']

@@ -12,12 +12,16 @@ export async function enrolled(settings: object = {}, env: Record<string, string
 }
 
 /** Runs a whole experiment, calls `raise` once its fault is live, and returns its record. */
-export async function runExperiment(settings: object, raise: () => Promise<unknown>, env?: Record<string, string>) {
+export async function runExperiment(
+  settings: object,
+  raise: (smith: Installation) => Promise<unknown>,
+  env?: Record<string, string>,
+) {
   const { world, smith } = await enrolled({ late_grace_seconds: 0, ...settings }, env);
   await smith.up();
   const run = smith.spawn('run', 'proxy-1', '--yes', '--json');
   await until('the fault', () => world.isFaulty() || run.child.exitCode !== null);
-  await raise();
+  await raise(smith);
   await run.done;
   expect(smith.records(), run.output()).toMatchObject([{ restore_confirmed: true }]);
   expect(world.isFaulty()).toBe(false);

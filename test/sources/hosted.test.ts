@@ -1,7 +1,8 @@
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { alertSourceWarnings } from '../../src/adapters/sources/open-alert-source.js';
+import { AlertLog } from '../../src/journal/alert-log.js';
+import { alertSourceWarnings } from '../../src/sources/open-sources.js';
 import { serve, type Loopback } from '../support/loopback.js';
-import { home, readAlerts, sourcesOf, statesOf, targetWith } from './support.js';
+import { home, readAlerts, sourcesOf, statesInDrill, statesOf, targetWith } from './support.js';
 
 const AT = '2027-01-05T15:00:09Z';
 const PARTIAL = 'gave a partial result';
@@ -16,6 +17,7 @@ afterEach(() => server.stop());
 describe('PagerDuty', () => {
   const source = () => ({ type: 'pagerduty', url: server.url, service_ids: 'PX1' });
   const incident = (title: string, status: string) => ({ id: title + status, title, status, created_at: AT });
+  const openedBy = (type: string) => ({ first_trigger_log_entry: { channel: { type } } });
   function open(title: string, rest = {}, details = {}) {
     const incidents = [{ ...incident(title, 'triggered'), ...rest }];
     server.handler = ({ url }) =>
@@ -40,13 +42,89 @@ describe('PagerDuty', () => {
     ['HighLatency on node-a, NodeDown on node-b', {}, ['firing']],
     ['NodeDown on db, see https://wiki.example/node-b', {}, []],
   ])('an open incident %j with the details %j is %j', async (title, details, states) => {
-    open(title, {}, details);
+    open(title, openedBy('api'), details);
     expect(await statesOf({ ...source(), match: ['NodeDown', 'node-b'] })).toEqual(states);
   });
 
+  test.each([
+    ['[FIRING:1] NodeDown (node-b)', {}, 'firing'],
+    ['NodeDown on node-b', {}, 'firing'],
+    ['Alert rule NodeDown for node-b is disabled', {}, 'unrecognised'],
+    ['[BEHOBEN] NodeDown node-b', {}, 'unrecognised'],
+    ['[AUSGELÖST] NodeDown node-b', { firing_when: 'ausgelöst' }, 'firing'],
+    ['[BEHOBEN] NodeDown node-b', { firing_when: 'NodeDown', resolved_when: 'behoben' }, 'unrecognised'],
+  ])('an incident that the e-mail %j opened is, with %j, %s', async (title, settings, state) => {
+    open(title, openedBy('email'));
+    expect(await statesOf({ ...source(), match: ['NodeDown', 'node-b'], ...settings })).toEqual([state]);
+    expect(server.requests[0]!.url.searchParams.get('include[]')).toBe('first_trigger_log_entries');
+  });
+
   test("words of match may be an address, or in the service's name", async () => {
-    open('ProbeFailed https://edge.example/health', { service: { summary: 'Edge proxies' } });
+    open('ProbeFailed https://edge.example/health', { service: { summary: 'Edge proxies' }, ...openedBy('api') });
     expect(await statesOf({ ...source(), match: ['proxies', 'https://edge.example/health'] })).toEqual(['firing']);
+  });
+
+  test("a drill counts only the incident with its run's code", async () => {
+    open('[FIRING:1] SmithDrill (K7M2QX proxy-1)');
+    expect(await statesInDrill(source(), 'K7M2QX')).toEqual(['firing']);
+    expect(await statesInDrill(source(), 'W4N9TB')).toEqual([]);
+  });
+
+  const user = (summary: string) => ({ type: 'user_reference', summary });
+  const notify = (name: string, status = 'success') => ({
+    type: 'notify_log_entry',
+    created_at: AT,
+    user: user(name),
+    channel: { notification: { status, address: '+1 555 0100' } },
+  });
+  const acknowledge = (agent: object, created_at: string) => ({ type: 'acknowledge_log_entry', created_at, agent });
+  function logged(...pages: object[][]) {
+    open('proxy-1 is down');
+    const others = server.handler;
+    server.handler = (request, response) => {
+      if (!request.url.pathname.endsWith('/log_entries')) return others(request, response);
+      const log_entries = pages[request.url.searchParams.get('offset') === '0' ? 0 : 1];
+      return { log_entries, more: log_entries !== pages.at(-1) };
+    };
+  }
+
+  test('names who was notified and who first acknowledged, and no address', async () => {
+    logged(
+      [
+        acknowledge(user('Second'), '2027-01-05T15:09:00Z'),
+        acknowledge(user('First\u001b\nCall'), '2027-01-05T15:02:00Z'),
+      ],
+      [
+        acknowledge({ type: 'service_reference', summary: 'A script' }, AT),
+        ...[notify('First Call'), notify('First Call'), notify('new@example.test'), notify('Unreached', 'bounced')],
+      ],
+    );
+    const people = {
+      notified: ['First Call', 'an unnamed user'],
+      acknowledged: { by: 'First Call', at: Date.parse('2027-01-05T15:02:00Z') },
+    };
+    const value = await readAlerts(source());
+    expect(value).toEqual({ status: 'read', alerts: [{ state: 'firing', beganAt: Date.parse(AT), ...people }] });
+
+    // A log that is closed to Smith leaves the alert standing, and one that is read after the restore still counts.
+    open('proxy-1 is down');
+    const at = { startedAt: Date.parse(AT), endedAt: Date.parse(AT) };
+    const log = new AlertLog({ name: 'pagerduty', showsDelivery: true, shows: 'states' }, at.startedAt);
+    log.add({ ...at, value: await readAlerts(source()) });
+    expect(log.trace.seen_at).toBe(at.endedAt);
+    expect(log.trace).not.toHaveProperty('notified');
+    log.addAfter({ ...at, value });
+    expect(log.trace).toMatchObject(people);
+  });
+
+  test("with until_acknowledged, only a person's acknowledgement counts", async () => {
+    const states = () => statesOf({ ...source(), until_acknowledged: true });
+    logged([notify('First Call'), acknowledge({ type: 'service_reference', summary: 'A script' }, AT)]);
+    expect(await states()).toEqual(['unacknowledged']);
+    logged([acknowledge(user('First Call'), AT)]);
+    expect(await states()).toEqual(['firing']);
+    open('proxy-1 is down');
+    expect(await states()).toEqual(expect.stringContaining('form of its API'));
   });
 
   test('lists open incidents of any age to the last page, and resolved ones', async () => {
@@ -241,7 +319,7 @@ describe('Grafana, and newer Alertmanagers', () => {
   ])('under its path, %j is %s', async (listed, state) => {
     show([listed]);
     expect(await statesOf(source())).toEqual([state]);
-    expect(server.requests[0]!.url.pathname).toBe('/api/alertmanager/grafana/api/v2/alerts');
+    expect(server.requests.map(({ url }) => url.pathname)).toContain('/api/alertmanager/grafana/api/v2/alerts');
   });
 
   test('an alert is muted when its groups say so of every receiver', async () => {

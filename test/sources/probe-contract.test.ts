@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
-import { DENIAL_CHECKS, SERVICE_PROBES } from '../../src/adapters/sources/kinds.js';
+import { DENIAL_CHECKS, SERVICE_PROBES } from '../../src/sources/source-kinds.js';
 import { sourcesOf } from './support.js';
 
 // Every probe and check is given a sound answer, and then everything that is nearly one.

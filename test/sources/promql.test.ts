@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { promqlMistakes } from '../../src/adapters/sources/prometheus-advice.js';
-import { selectorsIn, withMatchers } from '../../src/adapters/sources/promql.js';
+import { promqlMistakes } from '../../src/sources/prometheus/advice.js';
+import { selectorsIn, withMatchers } from '../../src/sources/prometheus/promql.js';
 import { sourcesOf, targetWith } from './support.js';
 
 const prometheus = (settings: object) => ({ type: 'prometheus', url: 'http://127.0.0.1', ...settings });

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
-import { alertObjection } from '../../src/adapters/sources/quiet.js';
-import { checkAlertSources } from '../../src/doctor/alerts.js';
+import { checkAlertSources } from '../../src/doctor/target-checks.js';
+import { alertObjection } from '../../src/sources/quiet.js';
 import { serve, type Loopback } from '../support/loopback.js';
 import { startSlack, type LoopbackSlack } from '../support/slack.js';
 import { home, sourcesOf, targetWith } from './support.js';
@@ -89,6 +89,15 @@ describe('a source of notices', () => {
   ])('after %j gives %s', async (texts, expected) => {
     for (const [index, text] of texts.entries()) post(text, 60 - index);
     expect(await reason([channel()])).toBe(expected);
+  });
+
+  test("a notice in the user's own words is open until one in their words resolves the same alert", async () => {
+    const worded = channel({ firing_when: 'ausgelöst', resolved_when: 'behoben' });
+    post('[AUSGELÖST] NodeDown proxy-1', 60);
+    post('[BEHOBEN] DiskFull proxy-1', 59);
+    expect(await reason([worded])).toBe(BLOCKED);
+    post('[BEHOBEN] NodeDown proxy-1', 58);
+    expect(await reason([worded])).toBeUndefined();
   });
 
   test.each([

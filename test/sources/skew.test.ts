@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { skewOfReply } from '../../src/adapters/http/skew.js';
+import { skewOfReply } from '../../src/platform/http/api.js';
 import { serve } from '../support/loopback.js';
 import { sourcesOf } from './support.js';
 

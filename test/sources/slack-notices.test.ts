@@ -1,6 +1,7 @@
-import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { serve } from '../support/loopback.js';
 import { startSlack, type LoopbackSlack } from '../support/slack.js';
-import { readAlerts, statesOf } from './support.js';
+import { readAlerts, sourcesOf, statesOf } from './support.js';
 
 let slack: LoopbackSlack;
 beforeAll(async () => void (slack = await startSlack()));
@@ -74,20 +75,105 @@ describe('with neither match nor bot_id', () => {
   });
 });
 
-describe('a notice with no mark of its state', () => {
+describe('a message with no mark of its state', () => {
+  const NARROW = { ...NODE_B, bot_id: 'B1' };
+  const GERMAN = { ...NARROW, firing_when: String.raw`^\[ausgelöst\]`, resolved_when: 'behoben' };
+
   test.each([
-    ['NodeDown on node-b', NODE_B, 'firing'],
-    ['No heartbeat from proxy-1', { bot_id: 'B1' }, 'firing'],
-    ['Pods pending on node-b', { match: ['Pods pending', 'node-b'] }, 'firing'],
-    ['Restarted node-b', { match: 'node-b' }, 'unrecognised'],
-    ['Deploy of proxy-1 finished', { bot_id: 'B1' }, 'unrecognised'],
-    ['Silence created for NodeDown on node-b', NODE_B, 'unrecognised'],
-    ['NodeDown is not firing on node-b', NODE_B, 'unrecognised'],
-    ['NodeDown on node-b was silenced', NODE_B, 'silenced'],
-    [card('NodeDown', 'node-b', { color: '2eb886' }), NODE_B, 'resolved'],
-    [card('NodeDown', 'node-b', { color: 'a30200' }), NODE_B, 'firing'],
+    ['NodeDown on node-b', 'firing'],
+    [':rotating_light: *ALERT:* NodeDown - node-b is unreachable!', 'firing'],
+    [card('NodeDown', 'node-b', { color: 'a30200' }), 'firing'],
+    [card('NodeDown', 'node-b', { color: '2eb886' }), 'resolved'],
+    ['NodeDown on node-b has been resolved', 'resolved'],
+  ])('%j is a plain statement, and %s', async (message, state) => {
+    expect(await statesIn(message, NARROW)).toEqual([state]);
+  });
+
+  test.each([
+    'Alert rule NodeDown for node-b is disabled',
+    '[BEHOBEN] NodeDown node-b',
+    '[BEHOBEN] Alarm: NodeDown node-b',
+    '[BEHOBEN] Problem: NodeDown node-b',
+    '[恢复] NodeDown node-b',
+    'Résolu\nNodeDown: node-b is down',
+    'Alert: NodeDown for node-b was paused',
+    'NodeDown: node-b was down',
+    'NodeDown: is node-b down?',
+    'NodeDown fires if node-b is down',
+    '~NodeDown: node-b is down~',
+    ':mute: NodeDown node-b',
+    'Silence created for NodeDown on node-b',
+    'NodeDown is not firing on node-b',
+    'NodeDown on node-b was silenced',
+    { attachments: [{ title: 'Übung' }, { title: 'NodeDown on node-b' }] },
+  ])('%j says more, and no setting makes it count', async (message) => {
+    expect(await statesIn(message, NARROW)).toEqual(['unrecognised']);
+  });
+
+  test.each([
+    ['No heartbeat from proxy-1', { bot_id: 'B1' }, 'unrecognised'],
+    ['No heartbeat from proxy-1', { firing_when: '^no heartbeat' }, 'firing'],
+    ['Pods pending on node-b', { match: ['Pods pending', 'node-b'] }, 'unrecognised'],
+    ['Restarted node-b', { match: ['Restarted', 'node-b'] }, 'unrecognised'],
+    ['[AUSGELÖST] NodeDown node-b', GERMAN, 'firing'],
+    ['[BEHOBEN] NodeDown node-b', GERMAN, 'resolved'],
+    ['[AUSGELÖST] NodeDown node-b, behoben', GERMAN, 'resolved'],
+    ['[FIRING:1] NodeDown node-b, behoben', GERMAN, 'resolved'],
+    ['[FIRING:1] NodeDown node-b', GERMAN, 'firing'],
+    ['[PAUSIERT] NodeDown node-b', GERMAN, 'unrecognised'],
+    ['[RESOLVED] NodeDown node-b', { ...NODE_B, firing_when: 'NodeDown' }, 'resolved'],
+    ['NodeDown node-b recovered', { ...NODE_B, firing_when: 'NodeDown' }, 'resolved'],
+    ['[TEST] NodeDown node-b', { ...NODE_B, firing_when: 'NodeDown' }, 'unrecognised'],
   ])('%j with %j is %s', async (message, settings, state) => {
     expect(await statesIn(message, settings)).toEqual([state]);
+  });
+
+  test('a pattern that would backtrack without end gives its answer', async () => {
+    expect(await statesIn(`proxy-1 ${'a'.repeat(3000)}!`, { firing_when: '(a+)+bc' })).toEqual(['unrecognised']);
+  });
+
+  test.each([
+    ['(down', /RE2's syntax/],
+    ['down(?! again)', /no lookaround/],
+    ['.*', /almost any text/],
+    ['down|', /almost any text/],
+    ['[ALARM]', /write a bracket as/],
+    ['(ab){900}', /simpler/],
+  ])('the pattern %s is refused', (pattern, cause) => {
+    for (const key of ['firing_when', 'resolved_when'])
+      expect(() => sourcesOf({ alert_source: source({ [key]: pattern }) })).toThrow(cause);
+  });
+
+  const SAID = 'NodeDown: node-b antwortet nicht';
+  test.each([
+    [SAID, {}, 'firing'],
+    [SAID, { fired_at: Date.now() + 3_600_000 }, 'unrecognised'],
+    [SAID, { state: 'silenced' }, 'unrecognised'],
+    [SAID, { state: 'resolved' }, 'unrecognised'],
+    [SAID, { target: 'db' }, 'unrecognised'],
+    [SAID, { fired_at: 'unreadable' }, 'unrecognised'],
+    [SAID, { labels: { alertname: 'DiskFull' } }, 'unrecognised'],
+    ['Deploy of node-b finished', {}, 'unrecognised'],
+    [`[TEST] ${SAID}`, {}, 'unrecognised'],
+    ['[RESOLVED] NodeDown node-b', {}, 'resolved'],
+    ['[BEHOBEN] NodeDown node-b', {}, 'resolved'],
+  ])('%j, beside a source whose firing NodeDown differs by %j, is %s', async (text, change, state) => {
+    const alert = {
+      target: 'proxy-1',
+      labels: { alertname: 'NodeDown' },
+      state: 'firing',
+      fired_at: Date.now() - 9000,
+    };
+    const monitor = await serve(() => ({ probes: {}, alerts: [{ ...alert, ...change }] }));
+    onTestFinished(() => monitor.stop());
+    slack.add({ bot_id: 'B1', text });
+    const { alerts } = sourcesOf({
+      snapshot_source: { type: 'http', url: monitor.url },
+      alert_source: [source({ match: 'node-b', resolved_when: 'behoben' }), { type: 'snapshot' }],
+    });
+    const reading = await alerts[0]!.read(0);
+    expect(reading).toMatchObject({ alerts: [{ state }] });
+    expect(JSON.stringify(reading)).not.toContain('node-b');
   });
 });
 
@@ -131,7 +217,8 @@ describe('one alert must fit all of match', () => {
   ])('of %s and %s', (other, name) => {
     test.each(Object.keys(LAYOUTS))('in %s', async (layout) => {
       const match = [name, 'node-b'];
-      const read = (...alerts: Alert[]) => statesIn(LAYOUTS[layout]!(alerts), { match });
+      const read = (...alerts: Alert[]) =>
+        statesIn(LAYOUTS[layout]!(alerts), { match, ...(layout === 'bare lines' && { firing_when: ' on node' }) });
       expect(await read([other, 'node-b'], [name, 'node-a'])).toEqual([]);
       expect(await read([name, 'node-a'], [other, 'node-b'])).toEqual([]);
       expect(await read([other, 'node-a'], [name, 'node-b'])).toEqual(['firing']);
@@ -157,7 +244,7 @@ describe('one alert must fit all of match', () => {
     card('[FIRING:1] NodeDown', 'WireGuard peer gone, see also HighLatency\nIt is node-b'),
     card('NodeDown', '', { fields: [{ title: 'Host', value: 'node-b' }] }),
     '[FIRING:2] NodeDown on node-a, node-b',
-    'NodeDown\nHost: node-b\nSeverity: page',
+    'NodeDown\nHost: node-b\nStatus: firing',
     { blocks: [{ type: 'header', text: { type: 'plain_text', text: 'NodeDown' } }, section('node-b')] },
   ])('a heading holds for each alert under it: %j', async (message) => {
     expect(await statesIn(message, NODE_B)).toEqual(['firing']);

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { timeFrom } from '../../src/adapters/sources/times.js';
+import { timeFrom } from '../../src/sources/alert-fields.js';
 import { home, sourcesOf, statesOf } from './support.js';
 
 const AT = Math.floor(Date.now() / 1000) * 1000;

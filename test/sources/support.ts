@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { afterAll } from 'vitest';
-import { openSources } from '../../src/adapters/sources/index.js';
-import * as specs from '../../src/adapters/sources/specs.js';
-import type { Target } from '../../src/domain/target.js';
+import type { Target } from '../../src/shared/target.js';
+import { openSources } from '../../src/sources/open-sources.js';
+import * as specs from '../../src/sources/source-kinds.js';
 
 /** The registry's folder, one for each test file. */
 export const home = mkdtempSync(join(tmpdir(), 'smith-sources-'));
@@ -35,6 +36,23 @@ export async function statesOf(alertSource: Settings, sinceMs = 0) {
   const reading = await readAlerts(alertSource, sinceMs);
   return reading.status === 'read' ? reading.alerts.map((alert) => alert.state) : reading.detail;
 }
+
+export async function statesInDrill(alert_source: Settings, code: string) {
+  const target = targetWith({ alert_source });
+  const spec = target.alert_source[0]!;
+  const { alerts } = await specs.alertKindOf(spec)!.read(spec, { target, home, code }, 0);
+  return alerts.map((alert) => alert.state);
+}
+
+/** None of these is any monitor's word for firing. */
+export const FOREIGN = fc.oneof(
+  fc.constantFrom('ERROR', 'unknown', 'not firing', 'misfiring', 'inactive', 'flapping', 'constructor', 'true'),
+  fc.constantFrom('Deploy finished', 'was restarted by ada', 'DatasourceError', 'ist ausgefallen', '[INFO] started'),
+  fc.lorem(),
+  fc.string({ unit: 'grapheme' }),
+  fc.jsonValue({ maxDepth: 2 }),
+);
+export const RUNS = { seed: 20270105, numRuns: 40 };
 
 /** Starts a server in a process group of its own, and returns the function that ends it. */
 export function startProgram(program: string, args: string[], options: SpawnOptions = {}) {

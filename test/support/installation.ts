@@ -4,21 +4,21 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { stringify } from 'yaml';
-import { readAudit } from '../../src/adapters/evidence/audit-log.js';
-import { readRecords } from '../../src/adapters/evidence/records.js';
-import { listFolder } from '../../src/adapters/files/files.js';
-import { packagePath } from '../../src/adapters/files/package-path.js';
-import { signalGroup } from '../../src/adapters/system/processes.js';
-import { type Root, rootAt } from '../../src/adapters/root/root.js';
-import { outcomeOfRun } from '../../src/adapters/run/current.js';
-import { openRuns, stateOfRun } from '../../src/adapters/run/store.js';
-import { phaseOf } from '../../src/domain/journal/questions.js';
 import { osUser } from '../../src/cli/context.js';
 import { startRun } from '../../src/client.js';
-import type { RunRecord } from '../../src/domain/record.js';
-import type { Phase, RunStatus } from '../../src/domain/run.js';
-import { type DevServer, type DevServerOptions, startDevServer } from '../../src/engine/dev-server.js';
-import { findTemporal } from '../../src/engine/temporal-program.js';
+import { readAudit } from '../../src/evidence/audit-log.js';
+import type { RunRecord } from '../../src/evidence/record.js';
+import { readRecords } from '../../src/evidence/records.js';
+import { outcomeOfRun } from '../../src/journal/current-run.js';
+import { phaseOf } from '../../src/journal/state.js';
+import { openRuns, stateOfRun } from '../../src/journal/store.js';
+import { listFolder } from '../../src/platform/files.js';
+import { packagePath } from '../../src/platform/own-folders.js';
+import { signalGroup } from '../../src/platform/processes.js';
+import { type Root, rootAt } from '../../src/platform/root.js';
+import { type DevServer, type DevServerOptions, startDevServer } from '../../src/platform/temporal/dev-server.js';
+import { findTemporal } from '../../src/platform/temporal/temporal-program.js';
+import type { Phase, RunStatus } from '../../src/run/run-request.js';
 import { until } from './wait.js';
 
 export interface Finished {
@@ -51,6 +51,8 @@ export class Installation {
   readonly queue = 'smith';
   readonly spawned: Spawned[] = [];
   program = packagePath('dist', 'smith.js');
+  /** What each command is started through, such as nsenter. */
+  launcher: string[] = [];
   server?: DevServer;
   client!: Client;
   worker!: Spawned;
@@ -118,7 +120,8 @@ export class Installation {
   cli = (...args: string[]) => this.spawn(...args).done;
 
   spawnWith(env: Env, args: string[]): Spawned {
-    const child = spawn(process.execPath, [this.program, ...args], {
+    const [file, ...words] = [...this.launcher, process.execPath, this.program, ...args];
+    const child = spawn(file!, words, {
       cwd: tmpdir(),
       env: { ...this.env, ...env },
       stdio: ['ignore', 'pipe', 'pipe'],

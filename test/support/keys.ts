@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { sign } from '../../src/adapters/signing/ssh-keygen.js';
+import { sign } from '../../src/approvals/ssh-keygen.js';
 
 export class Keys {
   readonly dir = mkdtempSync(join(tmpdir(), 'smith-keys-'));

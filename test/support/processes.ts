@@ -1,5 +1,5 @@
 import { readlinkSync } from 'node:fs';
-import { listFolder } from '../../src/adapters/files/files.js';
+import { listFolder } from '../../src/platform/files.js';
 import { until } from './wait.js';
 
 function worksIn(folder: string, pid: string) {

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { findOnPath } from '../../src/adapters/system/programs.js';
+import { findOnPath } from '../../src/platform/processes.js';
 
 export const findProgram = (name: string): string | undefined => findOnPath(name, ['/usr/sbin', '/sbin']);
 

@@ -1,9 +1,9 @@
-import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/proto-utils';
-import { packagePath } from '../../src/adapters/files/package-path.js';
-import { fromRoot, type Root } from '../../src/adapters/root/root.js';
+import { packagePath } from '../../src/platform/own-folders.js';
+import { fromRoot, type Root } from '../../src/platform/root.js';
 
 // With SAVE_RELEASE=<version>, tests keep what this release stores, for later releases to prove that they open it.
 
@@ -17,9 +17,9 @@ export async function saveHistory(client: Client, workflowId: string, name: stri
   writeFileSync(join(RELEASES, release, 'histories', `${name}.json`), `${JSON.stringify({ workflowId, history })}\n`);
 }
 
-export function saveEvidence(root: Root) {
+export function saveEvidence(root: Root, name = 'root') {
   if (!release) return;
-  for (const path of [root.runs, root.audit, root.findings]) {
-    cpSync(path, join(RELEASES, release, 'root', fromRoot(root, path)), { recursive: true });
+  for (const path of [root.runs, root.audit, root.findings, join(root.home, 'zones')].filter(existsSync)) {
+    cpSync(path, join(RELEASES, release, name, fromRoot(root, path)), { recursive: true });
   }
 }

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { expect } from 'vitest';
-import type { Recorded } from '../../src/domain/run.js';
+import type { Recorded } from '../../src/run/run-request.js';
 import { useStage } from './stage.js';
 import { until } from './wait.js';
 

@@ -26,6 +26,8 @@ const HEALTHY: Behaviour = {
 };
 const LATE_MS = 4000;
 const LAG_MS = 60_000;
+/** How long a probe that changes its mind keeps each answer. In reads, since a slow machine can miss a span of time. */
+const SPELL_READS = 4;
 
 // The fault is a file. Each action leaves a line, and a restore that meets another one leaves "overlap".
 const ACTION = `#!/bin/sh
@@ -55,8 +57,10 @@ export class World {
   private server!: Loopback;
   /** When the service was asked for. */
   readonly serviceReads: number[] = [];
+  /** How far the monitor's clock is ahead of this machine's. */
+  clockOffsetMs = 0;
   private blipAt: number | undefined;
-  private turnedAt: number | undefined;
+  private readsUnderFault = 0;
 
   static async start() {
     const world = new World();
@@ -64,6 +68,7 @@ export class World {
     chmodSync(world.path('action.sh'), 0o755);
     world.reset();
     world.server = await serve(({ url }, response) => {
+      if (world.clockOffsetMs) response.setHeader('date', new Date(Date.now() + world.clockOffsetMs).toUTCString());
       if (url.pathname === '/snapshot' && !(world.behaviour.probe === 'unreadable' && world.isFaulty()))
         return world.snapshot();
       if (url.pathname === '/service') world.serviceReads.push(Date.now());
@@ -100,7 +105,8 @@ export class World {
   reset(changes: Partial<Behaviour> = {}) {
     rmSync(this.path('fault'), { force: true });
     writeFileSync(this.path('calls'), '');
-    this.blipAt = this.turnedAt = undefined;
+    this.blipAt = undefined;
+    this.readsUnderFault = 0;
     this.set({ ...HEALTHY, ...changes });
   }
 
@@ -141,7 +147,10 @@ export class World {
     rmSync(this.dir, { recursive: true, force: true });
   }
 
-  private faultAt = () => statSync(this.path('fault'), { throwIfNoEntry: false })?.mtimeMs;
+  private faultAt() {
+    const stats = statSync(this.path('fault'), { throwIfNoEntry: false });
+    return stats && stats.mtimeMs + this.clockOffsetMs;
+  }
 
   /** A blip lasts 300 ms from the first request under the fault. */
   private isServing() {
@@ -153,15 +162,16 @@ export class World {
 
   private snapshot() {
     const { probe, alert } = this.behaviour;
-    const now = Date.now();
+    const now = Date.now() + this.clockOffsetMs;
     const faultAt = this.faultAt();
     const age = faultAt === undefined ? -1 : now - faultAt;
+    const spell = age < 0 ? -1 : Math.floor(this.readsUnderFault++ / SPELL_READS);
     const turned = {
       turns: age >= 0,
       lags: age >= 0,
-      forgets: age >= 0 && (this.turnedAt ??= now) > now - 500,
+      forgets: spell === 0,
       late: age > LATE_MS,
-      flaps: age >= 0 && age % 1000 < 500,
+      flaps: spell === 0 || spell > 1,
       always_down: true,
     };
     const node = {

@@ -9,6 +9,9 @@ scrape_configs:
   - job_name: haproxy
     static_configs:
       - targets: ['127.0.0.1:8404']
+  - job_name: exporters
+    file_sd_configs:
+      - files: ['exporters*.yml']
 
 alerting:
   alertmanagers:

@@ -1,46 +1,55 @@
-// This module is `smith coverage`: which alerting rules have been seen to fire in time.
+// This module is `smith coverage`: which alerting rules have been seen to fire in time, and to reach a receiver.
 
-import { readCoverage } from '../../adapters/alerting/coverage.js';
-import { describeProblem } from '../../adapters/config/problem.js';
-import { loadSettings } from '../../adapters/config/settings.js';
-import { isWebAddress } from '../../adapters/http/settings.js';
-import type { Coverage } from '../../domain/alert-path/coverage.js';
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { oneLine } from '../../domain/text.js';
-import { type GlobalOptions, requireRoot } from '../context.js';
-import { printResult } from '../output.js';
-import { renderCoverage, renderNoServers } from '../render/coverage.js';
+import type { Command } from 'commander';
+import { findCoverage } from '../../library/coverage.js';
+import type { ServerOptions } from '../../library/servers.js';
+import { printResult } from '../../platform/output.js';
+import { findRoot } from '../../platform/root.js';
+import { progressBar } from '../../report/scan/scan-screen.js';
+import { renderCoverage, renderNoServers } from '../../rules/coverage/coverage-screen.js';
+import { NO_COVERAGE } from '../../rules/coverage/coverage.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { oneLine } from '../../shared/text.js';
+import { action, type GlobalOptions } from '../context.js';
+import { withServerFlags } from '../server-flags.js';
 
-interface CoverageOptions extends GlobalOptions {
-  prometheus?: string;
+interface CoverageOptions extends GlobalOptions, ServerOptions {
   min?: string;
+  minReceived?: string;
 }
 
-const NOTHING: Coverage = { proven: 0, total: 0, percent: null, rules: [], ignored: [], unreadable: [] };
-
-function percentFrom(typed: string): number {
+function percentFrom(flag: string, typed = '0'): number {
   const percent = Number(/^\s*(\d+(?:\.\d+)?)\s*%?\s*$/.exec(typed)?.[1]);
   if (percent <= 100) return percent;
-  throw new SmithError(`--min "${oneLine(typed, 40)}" is not a percentage. Give 0 to 100, such as 80.`, EXIT.usage);
+  throw new SmithError(`${flag} "${oneLine(typed, 40)}" is not a percentage. Give 0 to 100, such as 80.`, EXIT.usage);
 }
 
 export default async function coverage(options: CoverageOptions): Promise<ExitCode> {
-  const { prometheus } = options;
-  const min = options.min === undefined ? 0 : percentFrom(options.min);
-  if (prometheus !== undefined && !isWebAddress(prometheus)) {
-    throw new SmithError('--prometheus needs an address that starts with http:// or https://.', EXIT.usage);
-  }
-  const root = requireRoot(options);
-  const [problem] = loadSettings(root).problems;
-  if (problem) throw new SmithError(describeProblem(problem), EXIT.usage);
-
-  const found = await readCoverage(root, { prometheus });
-  const { proven, total, unreadable } = found ?? NOTHING;
+  const [min, minReceived] = [percentFrom('--min', options.min), percentFrom('--min-received', options.minReceived)];
+  const progress = progressBar();
+  const found = await findCoverage(findRoot(options.root), options, progress.show).finally(progress.close);
+  const { proven, seen_and_received: both, total, unreadable } = found ?? NO_COVERAGE;
   // With no rule at all, nothing is proven.
-  const isBelow = proven * 100 < min * Math.max(total, 1);
-  printResult(options, found ?? NOTHING, () =>
-    found ? renderCoverage(found, isBelow ? min : null) : renderNoServers(),
-  );
+  const isBelow = (count: number, percent: number): boolean => count * 100 < percent * Math.max(total, 1);
+  const shortfalls = [
+    ...(isBelow(proven, min) ? [`The share that is proven is below the minimum of ${min}%.`] : []),
+    ...(isBelow(both, minReceived) ? [`The share that did both is below the minimum of ${minReceived}%.`] : []),
+  ];
+  printResult(options, found ?? NO_COVERAGE, () => (found ? renderCoverage(found, shortfalls) : renderNoServers()));
   if (unreadable.length > 0) return EXIT.broken;
-  return isBelow ? EXIT.fail : EXIT.ok;
+  return shortfalls.length > 0 ? EXIT.fail : EXIT.ok;
+}
+
+export function declare(command: Command): void {
+  command
+    .summary('show which alert rules have been seen to fire, and to reach a receiver')
+    .description(
+      "Scans every alerting rule of the registry's servers, and lists it as proven, stale, failed or never, with the " +
+        'most severe unproven rules first. Exits 3 below a minimum, and 1 if a server cannot be read.',
+    )
+    .option('--min <percent>', 'the least share of the rules that must be proven')
+    .option('--min-received <percent>', 'the least share that must be both seen to fire and received');
+  withServerFlags(command)
+    .addHelpText('after', '\nExamples:\n  smith coverage\n  smith coverage --min 80 --min-received 50 --json')
+    .action(action(coverage));
 }

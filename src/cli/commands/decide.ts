@@ -1,18 +1,18 @@
 // This module is `smith approve` and `smith decline`, for a run, a game day or a request for a higher clone cap.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findRoot } from '../../adapters/root/root.js';
-import { connect, type Connected, explain, kindOf, queryStatus, requireWorker } from '../../client.js';
-import { approvalStatement } from '../../domain/approval/signatures.js';
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import type { DayStatus } from '../../domain/game-day/day.js';
-import type { RunStatus } from '../../domain/run.js';
-import { oneLine } from '../../domain/text.js';
-import { answerCapRequest, isCapRequestId, pendingCapRequests } from '../../temporal/cap-requests.js';
+import type { Command } from 'commander';
+import { approvalStatement } from '../../approvals/statements.js';
+import type { Connected } from '../../client.js';
+import { quotaReplyJson, quotaReplyText } from '../../clones/clone-screens.js';
+import type { DayStatus } from '../../game-days/day.js';
+import { NOT_SIGNED } from '../../library/sign-request.js';
+import { printProgress, printResult } from '../../platform/output.js';
+import { findRoot } from '../../platform/root.js';
+import type { RunStatus } from '../../run/run-request.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { oneLine } from '../../shared/text.js';
 import { ask } from '../ask.js';
-import { type GlobalOptions, osUser } from '../context.js';
-import { printProgress, printResult } from '../output.js';
-import { quotaReplyJson, quotaReplyText } from '../render/clones.js';
-import { NOT_SIGNED } from '../sign-request.js';
+import { action, type GlobalOptions, KEY_HELP, osUser } from '../context.js';
 
 interface DecideOptions extends GlobalOptions {
   decision: 'approve' | 'decline';
@@ -35,6 +35,7 @@ const ACKNOWLEDGE_MS = 60_000;
 
 /** With several waiting, a bare "approve" must not pick one. */
 async function theOneWaiting(options: DecideOptions, { client, queue }: Connected): Promise<string> {
+  const { pendingCapRequests } = await import('../../clones/quota-client.js');
   const [{ current }, day, requests] = await Promise.all([
     ask(options, 'whereabouts', null),
     ask(options, 'gameDay', null),
@@ -60,7 +61,7 @@ async function payloadFor(options: DecideOptions, id: string, { to_sign }: Statu
   if (!to_sign && key !== undefined) printProgress(NOT_SIGNED);
   if (!to_sign || decision === 'decline') return { by, reason };
   const { definitions, execution } = to_sign;
-  const { signWithOwnKey } = await import('../../adapters/signing/own-key.js');
+  const { signWithOwnKey } = await import('../../approvals/signers.js');
   const listed = key === undefined ? await ask(options, 'signingKeys', null) : [];
   const signature = await signWithOwnKey(approvalStatement({ id, definitions }, execution), key, listed);
   if (signature === undefined && options.print)
@@ -74,6 +75,7 @@ async function payloadFor(options: DecideOptions, id: string, { to_sign }: Statu
 
 /** A signal has no reply, so the workflow is asked whether it counted. Returns its status once it has. */
 async function acknowledged(connected: Connected, id: string, before: Status, isApproval: boolean): Promise<Status> {
+  const { queryStatus } = await import('../../client.js');
   for (const deadline = Date.now() + ACKNOWLEDGE_MS; Date.now() < deadline; await sleep(50)) {
     const status = await queryStatus<Status>(connected, id);
     const { ignored, phase, pending_answers, approved_by } = status;
@@ -88,6 +90,7 @@ async function acknowledged(connected: Connected, id: string, before: Status, is
 }
 
 async function answerWaiting(options: DecideOptions, connected: Connected, id: string): Promise<void> {
+  const { kindOf, queryStatus } = await import('../../client.js');
   const { decision } = options;
   const what = (await kindOf(connected, id)) === 'run' ? 'run' : 'game day';
   const before = await queryStatus<Status>(connected, id);
@@ -112,6 +115,8 @@ async function answerWaiting(options: DecideOptions, connected: Connected, id: s
 }
 
 export default async function decide(options: DecideOptions, named: string | undefined): Promise<ExitCode> {
+  const { connect, explain, requireWorker } = await import('../../client.js');
+  const { answerCapRequest, isCapRequestId } = await import('../../clones/quota-client.js');
   const connected = await connect(findRoot(options.root));
   await requireWorker(connected);
   const id = named ?? (await theOneWaiting(options, connected));
@@ -125,4 +130,25 @@ export default async function decide(options: DecideOptions, named: string | und
   const reply = await answerCapRequest(connected.client, connected.queue, id, { decision, by, reason, risk });
   printResult(options, quotaReplyJson(reply), () => quotaReplyText(reply));
   return EXIT.ok;
+}
+
+export function declare(command: Command): void {
+  const decision = command.name();
+  const isApproval = decision === 'approve';
+  command
+    .summary(isApproval ? 'let the waiting run inject' : 'end the waiting run without injecting')
+    .description(
+      `${isApproval ? 'Approve' : 'Decline'} the run, game day or request for a higher clone cap that is waiting.`,
+    )
+    .argument('[id]', "a run's, game day's or request's id (default: the one that is waiting)")
+    .option('--by <name>', 'who decides, for the audit log (default: the OS user)')
+    .option('--reason <text>', 'why, for the audit log')
+    .option('--risk <class>', "for a project's clone cap: medium, high or critical")
+    .setOptionValue('decision', decision)
+    .addHelpText('after', `\nExample:\n  smith ${decision} --reason "checked with the on-call"`)
+    .action(action(decide));
+  if (!isApproval) return;
+  command
+    .option('--key <file>', `sign the approval with ${KEY_HELP}`)
+    .option('--print', "send nothing, and print the payload to paste into Temporal's UI");
 }

@@ -1,17 +1,26 @@
-// This module is `smith demo`, which runs two real experiments on a throwaway service.
+// This module is `smith demo`, which runs a scan, a drill and two faults on a throwaway service.
+import type { StdioOptions } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { listFolder, readOwnJson, readText } from '../../adapters/files/files.js';
-import type { Root } from '../../adapters/root/root.js';
-import { EXPERIMENTS } from '../../demo/experiments.js';
-import { TARGET_OF } from '../../demo/service/plan.js';
+import type { Command } from 'commander';
+import {
+  type DemoResult,
+  type DemoRun,
+  renderClosing,
+  renderFinding,
+  renderOpening,
+  renderStep,
+} from '../../demo/demo-screens.js';
+import { DRILL, EXPERIMENTS, type Step } from '../../demo/experiments.js';
 import { Stage } from '../../demo/stage.js';
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import type { RunRecord } from '../../domain/record.js';
-import { findTemporal } from '../../engine/temporal-program.js';
-import type { GlobalOptions } from '../context.js';
-import { printProgress, printResult } from '../output.js';
-import { type DemoResult, renderClosing, renderFinding, renderOpening, renderStep } from '../render/demo.js';
+import type { RunRecord } from '../../evidence/record.js';
+import { listFolder, readOwnJson, readText } from '../../platform/files.js';
+import { printProgress, printResult } from '../../platform/output.js';
+import type { Root } from '../../platform/root.js';
+import { findTemporal } from '../../platform/temporal/temporal-program.js';
+import { isBroken, type ScanResult } from '../../rules/scan/result.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { action, type GlobalOptions } from '../context.js';
 
 interface DemoOptions extends GlobalOptions {
   out: string;
@@ -34,21 +43,32 @@ const recordOf = (root: Root, target: string): RunRecord | undefined =>
     .find((record) => record?.target === target);
 
 async function perform(stage: Stage, options: DemoOptions, signal: AbortSignal): Promise<DemoResult> {
-  const result: DemoResult = { outcome: 'as_expected', runs: [], finding: null, report: null };
-  printProgress('Starting the service, its monitor and Temporal…');
-  await stage.startService();
-  await stage.startEngine();
+  const result: DemoResult = { outcome: 'as_expected', scan: null, drill: null, runs: [], finding: null, report: null };
+  const shown: StdioOptions = ['ignore', options.json ? 2 : 1, 2];
 
-  for (const [index, { node, expected, introduction }] of EXPERIMENTS.entries()) {
-    if (signal.aborted) break;
-    const target = TARGET_OF[node];
-    printProgress(renderStep(`Experiment ${index + 1} of ${EXPERIMENTS.length}: smith run ${target}`, introduction));
-    await stage.smith(['run', target, '--yes'], ['ignore', options.json ? 2 : 1, 2], signal);
+  async function scan(): Promise<void> {
+    printProgress(renderStep('A scan: smith scan', 'Only read. Could each rule fire, and would its alert be routed?'));
+    if ((await stage.smith(['scan'], shown, signal)) !== EXIT.fail) result.outcome = 'unexpected';
+    const { rules = [] } = await stage.json<Partial<ScanResult>>(['scan']);
+    result.scan = { rules: rules.length, broken: rules.filter(isBroken).map(({ name }) => name) };
+  }
+
+  async function run(title: string, { target, expected, introduction }: Step): Promise<DemoRun> {
+    printProgress(renderStep(`${title}: smith run ${target}`, introduction));
+    await stage.smith(['run', target, '--yes'], shown, signal);
     const { verdict = null, restore_confirmed = null, finding_id } = recordOf(stage.root, target) ?? {};
-    result.runs.push({ target, expected, verdict, restore_confirmed });
     if (verdict !== expected || !restore_confirmed) result.outcome = 'unexpected';
     if (finding_id) result.finding = readText(join(stage.root.findings, `${finding_id}.md`)) ?? null;
+    return { target, expected, verdict, restore_confirmed };
   }
+
+  printProgress('Starting the service, the stand-ins and Temporal…');
+  await stage.startService();
+  // A scan needs no engine.
+  await Promise.all([stage.startEngine(), signal.aborted || scan()]);
+  if (!signal.aborted) result.drill = await run('A drill', DRILL);
+  for (const [index, experiment] of EXPERIMENTS.entries())
+    if (!signal.aborted) result.runs.push(await run(`Fault ${index + 1} of ${EXPERIMENTS.length}`, experiment));
   if (signal.aborted) return { ...result, outcome: 'interrupted' };
 
   if (result.finding) {
@@ -73,4 +93,17 @@ export default async function demo(options: DemoOptions): Promise<ExitCode> {
   const result = await perform(stage, options, interruption.signal).finally(() => stage.clear());
   printResult(options, result, () => renderClosing(result));
   return EXIT_OF[result.outcome];
+}
+
+export function declare(command: Command): void {
+  command
+    .summary('watch a scan, a drill and two faults on a throwaway service')
+    .description(
+      'Starts a two-node service in a scratch folder, with stand-ins for Prometheus and Alertmanager. Runs a scan, a ' +
+        'drill and two faults on them: a PASS, and a FAIL that finds a blind spot in the alert rule. It uses none of ' +
+        'your settings, and leaves only a report.',
+    )
+    .option('--out <file>', 'where to write the report', 'smith-demo-report.html')
+    .addHelpText('after', '\nExample:\n  smith demo --out first-report.html')
+    .action(action(demo));
 }

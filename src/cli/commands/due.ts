@@ -1,49 +1,25 @@
 // This module is `smith due`, which lists the targets that need a run.
 
-import { scriptsHasher } from '../../adapters/actions/pinned-scripts.js';
-import { definitionHash } from '../../adapters/config/definition.js';
-import { describeProblem } from '../../adapters/config/problem.js';
-import { loadRegistry } from '../../adapters/config/registry.js';
-import { trustedRecords } from '../../adapters/evidence/trust.js';
-import { fromRoot } from '../../adapters/root/root.js';
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { isProof, whyDue } from '../../domain/evidence/standing.js';
-import { groupBy } from '../../domain/group.js';
-import { type GlobalOptions, requireRoot } from '../context.js';
-import { printResult } from '../output.js';
-import { type DueList, type DueTarget, renderDue } from '../render/evidence.js';
+import type { Command } from 'commander';
+import { type DueOptions, listDue } from '../../library/due.js';
+import { printResult } from '../../platform/output.js';
+import { fromRoot } from '../../platform/root.js';
+import { renderDue } from '../../report/evidence-screens.js';
+import { EXIT, type ExitCode } from '../../shared/errors.js';
+import { action, type GlobalOptions, requireRoot } from '../context.js';
 
-export default function due(options: GlobalOptions): ExitCode {
+export default async function due(options: GlobalOptions & DueOptions): Promise<ExitCode> {
   const root = requireRoot(options);
-  const { targets, broken, problems } = loadRegistry(root);
-  if (problems[0]) throw new SmithError(describeProblem(problems[0]), EXIT.usage);
-
-  const { records, damage } = trustedRecords(root);
-  const history = groupBy(
-    records.map(({ record }) => record),
-    ({ target }) => target,
-  );
-  const nowMs = Date.now();
-  const hashScripts = scriptsHasher(root);
-  const enabled = targets.filter((target) => target.enabled);
-  const overdue = enabled.flatMap((target): DueTarget[] => {
-    const { id, env, owner, retest_days: retestDays } = target;
-    const own = history.get(id) ?? [];
-    const reason = whyDue(own, {
-      definitionHash: definitionHash(target),
-      scriptsHash: hashScripts(target),
-      retestDays,
-      nowMs,
-    });
-    return reason ? [{ id, env, owner, last_pass: own.findLast(isProof)?.timestamp ?? null, reason }] : [];
-  });
-  // A typo must not take a target off this list.
-  const invalid = broken.map(({ id }): DueTarget => {
-    const reason = 'Its registry entry is not valid. Run "smith validate".';
-    return { id: id ?? '(no id)', env: null, owner: null, last_pass: null, reason };
-  });
-
-  const result: DueList = { due: [...overdue, ...invalid], checked: enabled.length + invalid.length, damage };
+  const result = await listDue(root, options);
   printResult(options, result, () => renderDue(result, fromRoot(root, root.readme)));
   return result.due.length > 0 ? EXIT.fail : EXIT.ok;
+}
+
+export function declare(command: Command): void {
+  command
+    .summary('list the targets that need a run')
+    .description('Lists enabled targets with no PASS of their present definition within retest_days. Exits 3 if any.')
+    .option('--live', "also scan the servers, and list targets whose rule's proof has gone stale")
+    .addHelpText('after', "\nExample:\n  smith due --json | jq -r '.due[].id'")
+    .action(action(due));
 }

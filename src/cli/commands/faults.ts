@@ -1,10 +1,11 @@
 // This module is `smith faults`, which lists the kinds of built-in fault and their keys.
-import { COMMON_KEYS } from '../../adapters/faults/kind.js';
-import { type FaultKey, type FaultListing, listFaults } from '../../adapters/faults/kinds.js';
-import { EXIT, type ExitCode } from '../../domain/errors.js';
-import type { GlobalOptions } from '../context.js';
-import { printResult } from '../output.js';
-import { fields, paint, screen, wrap } from '../render/screen.js';
+import type { Command } from 'commander';
+import { COMMON_KEYS } from '../../faults/fault-kind.js';
+import { type FaultKey, type FaultListing, listFaults } from '../../faults/fault-kinds.js';
+import { printResult } from '../../platform/output.js';
+import { fields, paint, screen, wrap } from '../../platform/screen.js';
+import { EXIT, type ExitCode } from '../../shared/errors.js';
+import { action, type GlobalOptions } from '../context.js';
 
 const LABEL_WIDTH = 19;
 
@@ -37,4 +38,11 @@ export default function faults(options: GlobalOptions): ExitCode {
     ),
   );
   return EXIT.ok;
+}
+
+export function declare(command: Command): void {
+  command
+    .summary('list the built-in faults and their keys')
+    .addHelpText('after', '\nExample:\n  smith faults --json | jq ".[].type"')
+    .action(action(faults));
 }

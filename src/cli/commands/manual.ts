@@ -2,14 +2,15 @@
 // and shared between hosts, so its files point to this command and hold no path.
 import { readFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { suggestion } from '../../adapters/config/check.js';
-import { listFolder } from '../../adapters/files/files.js';
-import { packagePath } from '../../adapters/files/package-path.js';
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { oneLine } from '../../domain/text.js';
-import type { GlobalOptions } from '../context.js';
-import { printResult } from '../output.js';
-import { fields, screen } from '../render/screen.js';
+import type { Command } from 'commander';
+import { listFolder } from '../../platform/files.js';
+import { printResult } from '../../platform/output.js';
+import { packagePath } from '../../platform/own-folders.js';
+import { fields, screen } from '../../platform/screen.js';
+import { suggestion } from '../../platform/yaml/schema-check.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { oneLine } from '../../shared/text.js';
+import { action, type GlobalOptions } from '../context.js';
 
 interface Page {
   name: string;
@@ -17,6 +18,11 @@ interface Page {
   path: string;
   text: string;
 }
+
+const GUIDE = 'guide';
+
+/** Names that an earlier release had for a page. */
+const FORMER_NAMES = new Map([['tutorial', GUIDE]]);
 
 function readPage(file: string): Page {
   const path = packagePath('docs', file);
@@ -26,11 +32,11 @@ function readPage(file: string): Page {
 
 /** Pages link to one another as `registry.md#actions`, so that form is taken too. */
 function findPage(pages: Page[], typed: string): Page {
-  const wanted = basename(typed.toLowerCase().replace(/#.*/, ''), '.md');
-  const page = pages.find(({ name }) => name === wanted);
+  const asked = basename(typed.toLowerCase().replace(/#.*/, ''), '.md');
+  const page = pages.find(({ name }) => name === (FORMER_NAMES.get(asked) ?? asked));
   if (page) return page;
   const meant = suggestion(
-    wanted,
+    asked,
     pages.map(({ name }) => name),
   );
   const fix = meant ? `Did you mean ${meant}?` : '"smith manual" lists the pages.';
@@ -40,7 +46,8 @@ function findPage(pages: Page[], typed: string): Page {
 export default function manual(options: GlobalOptions, name?: string): ExitCode {
   const pages = listFolder(packagePath('docs'))
     .filter((file) => file.endsWith('.md'))
-    .map(readPage);
+    .map(readPage)
+    .sort((a, b) => Number(b.name === GUIDE) - Number(a.name === GUIDE));
   if (name !== undefined) {
     const page = findPage(pages, name);
     printResult(options, page, () => page.text.trimEnd());
@@ -53,4 +60,12 @@ export default function manual(options: GlobalOptions, name?: string): ExitCode 
     ]),
   );
   return EXIT.ok;
+}
+
+export function declare(command: Command): void {
+  command
+    .argument('[page]', 'the page to print')
+    .summary('list the pages of the manual, or print one')
+    .addHelpText('after', '\nExample:\n  smith manual guide | less')
+    .action(action(manual));
 }

@@ -1,11 +1,11 @@
 // This module is the command `smith recover`.
 
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { oneLine } from '../../domain/text.js';
-import { markMended, recover } from '../../run/recover.js';
-import { type GlobalOptions, osUser, requireRoot } from '../context.js';
-import { printProgress, printResult } from '../output.js';
-import { recoveryExitCode, recoveryLine } from '../render/recovery.js';
+import type { Command } from 'commander';
+import { printProgress, printResult } from '../../platform/output.js';
+import { markMended, recover, recoveryExitCode, recoveryLine } from '../../run/rescue.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { oneLine } from '../../shared/text.js';
+import { action, type GlobalOptions, osUser, requireRoot } from '../context.js';
 
 interface RecoverOptions extends GlobalOptions {
   mended?: boolean;
@@ -29,4 +29,16 @@ export default async function recoverCommand(options: RecoverOptions): Promise<E
     () => recovered.map(recoveryLine).join('\n') || 'Nothing is stranded, and every recovery is confirmed.',
   );
   return recoveryExitCode(recovered);
+}
+
+export function declare(command: Command): void {
+  command
+    .summary('restore a stranded or unconfirmed run, without Temporal')
+    .description(
+      "Run a stranded run's pinned restore, confirm health, record it and free the lock. Exits 6 if recovery is not confirmed.",
+    )
+    .option('--mended', 'take your word that the fault was undone by hand')
+    .option('--reason <text>', 'with --mended: what was done, for the audit log')
+    .option('--by <name>', 'who, for the audit log (default: the OS user)')
+    .action(action(recoverCommand));
 }

@@ -1,9 +1,10 @@
 // This module is `smith resume`, which lifts the kill switch.
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
+import type { Command } from 'commander';
+import { printProgress, printResult } from '../../platform/output.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { urgentLines } from '../../status/status-screens.js';
 import { ask } from '../ask.js';
-import { type GlobalOptions, osUser } from '../context.js';
-import { printProgress, printResult } from '../output.js';
-import { urgentLines } from '../render/status.js';
+import { action, type GlobalOptions, osUser } from '../context.js';
 
 interface ResumeOptions extends GlobalOptions {
   reason: string;
@@ -19,4 +20,14 @@ export default async function resume(options: ResumeOptions): Promise<ExitCode> 
     lifted ? 'The kill switch is lifted.' : 'The kill switch was not engaged.',
   );
   return EXIT.ok;
+}
+
+export function declare(command: Command): void {
+  command
+    .summary('lift the kill switch')
+    .description('Lift the kill switch, with a line in the audit log.')
+    .requiredOption('--reason <text>', 'why it is safe to run again')
+    .option('--by <name>', 'who, for the audit log (default: the OS user)')
+    .addHelpText('after', '\nExample:\n  smith resume --reason "incident closed"')
+    .action(action(resume));
 }

@@ -1,18 +1,20 @@
 // This module is `smith schedule`, with its four verbs.
 import { existsSync } from 'node:fs';
-import { describeProblem } from '../../adapters/config/problem.js';
-import { loadRegistry, type Registry } from '../../adapters/config/registry.js';
-import { fromRoot, type Root } from '../../adapters/root/root.js';
-import { connect, type Connected, explain } from '../../client.js';
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { listSchedules, type ScheduleState, setPaused, syncSchedules } from '../../temporal/schedules.js';
-import { type GlobalOptions, osUser, requireRoot } from '../context.js';
-import { printProgress, printResult } from '../output.js';
-import { renderSchedules, renderSync } from '../render/schedule.js';
+import type { Command } from 'commander';
+import type { Connected } from '../../client.js';
+import { printProgress, printResult } from '../../platform/output.js';
+import { fromRoot, type Root } from '../../platform/root.js';
+import { describeProblem } from '../../platform/yaml/problem.js';
+import { loadRegistry, type Registry } from '../../registry/registry.js';
+import { renderSchedules, renderSync } from '../../schedules/schedule-screens.js';
+import type { ScheduleState } from '../../schedules/sync.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { action, type GlobalOptions, osUser, requireRoot } from '../context.js';
 
-export type Verb = 'sync' | 'list' | 'pause' | 'resume';
+type Verb = 'sync' | 'list' | 'pause' | 'resume';
 
 async function withEngine(root: Root, work: (engine: Connected) => Promise<ScheduleState[]>): Promise<ScheduleState[]> {
+  const { connect, explain } = await import('../../client.js');
   const engine = await connect(root);
   try {
     return await work(engine);
@@ -31,6 +33,7 @@ async function sync(options: GlobalOptions, root: Root, registry: Registry): Pro
   if (causes.length > 0) throw new SmithError(`No schedule was changed. ${causes.join(' ')}`, EXIT.usage);
 
   printProgress("Bringing Temporal's schedules in step with the registry…");
+  const { syncSchedules } = await import('../../schedules/sync.js');
   const schedules = await withEngine(root, (engine) => syncSchedules(engine, registry));
   const problems = [
     ...registry.broken.flatMap((entry) => entry.problems),
@@ -40,11 +43,12 @@ async function sync(options: GlobalOptions, root: Root, registry: Registry): Pro
   return problems.length > 0 || schedules.some((state) => state.sync === 'taken') ? EXIT.usage : EXIT.ok;
 }
 
-export default async function schedule(options: GlobalOptions, verb: Verb, target?: string): Promise<ExitCode> {
+async function schedule(options: GlobalOptions, verb: Verb, target?: string): Promise<ExitCode> {
   const root = requireRoot(options);
   const registry = loadRegistry(root);
   if (verb === 'sync') return sync(options, root, registry);
 
+  const { listSchedules, setPaused } = await import('../../schedules/sync.js');
   const paused = verb === 'pause';
   const note = `${paused ? 'Paused' : 'Resumed'} by ${osUser()}`;
   const schedules = await withEngine(root, (engine) =>
@@ -52,4 +56,30 @@ export default async function schedule(options: GlobalOptions, verb: Verb, targe
   );
   printResult(options, schedules, () => renderSchedules(schedules));
   return EXIT.ok;
+}
+
+const VERBS: [verb: Verb, argument: string, description: string][] = [
+  ['sync', '', 'add, change and remove schedules to match the registry; keeps a pause, and is safe to repeat'],
+  ['list', '', 'show each schedule, its next run, and whether it matches the registry'],
+  ['pause', '[target]', "stop a target's schedule, or all of them, from starting runs; a live run goes on"],
+  ['resume', '[target]', 'let a paused schedule, or all of them, start runs again; missed runs are not made up'],
+];
+
+const EXAMPLE = `
+Example:
+  # in the target's entry:  schedule: { cron: "0 10 * * tue", timezone: Europe/Berlin }
+  smith schedule sync
+  smith schedule pause staging-proxy`;
+
+export function declare(command: Command): void {
+  command
+    .summary('run targets unattended, on a schedule')
+    .description('Keep Temporal Schedules in step with the registry. Needs "smith up" or TEMPORAL_ADDRESS.')
+    .addHelpText('after', EXAMPLE);
+  for (const [verb, argument, description] of VERBS) {
+    command
+      .command(`${verb} ${argument}`.trim())
+      .description(description)
+      .action(action((options: GlobalOptions, target?: string) => schedule(options, verb, target)));
+  }
 }

@@ -1,9 +1,10 @@
 // This module is `smith up`, which runs the embedded engine in the foreground.
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import { requireRoot } from '../context.js';
+import type { Command } from 'commander';
+import { printProgress, printResult } from '../../platform/output.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { action, requireRoot } from '../context.js';
 import { startEmbedded } from '../embedded.js';
-import { printProgress, printResult } from '../output.js';
-import { type ServeOptions, shutdownSignal, startMetrics } from '../serve.js';
+import { portNumber, rescueFirst, type ServeOptions, shutdownSignal, startMetrics, withMetrics } from '../serve.js';
 
 interface UpOptions extends ServeOptions {
   port?: number;
@@ -13,6 +14,7 @@ interface UpOptions extends ServeOptions {
 export default async function up(options: UpOptions): Promise<ExitCode> {
   const root = requireRoot(options);
   const signalled = shutdownSignal();
+  await rescueFirst(root);
   await startMetrics(root, options);
   const { server, worker, stop } = await startEmbedded(root, {
     port: options.port,
@@ -33,4 +35,15 @@ export default async function up(options: UpOptions): Promise<ExitCode> {
   const failure = await Promise.race([signalled, crash, worker.running.then(() => undefined)]).finally(stop);
   if (failure) throw failure;
   return EXIT.ok;
+}
+
+export function declare(command: Command): void {
+  withMetrics(command)
+    .summary('run an embedded Temporal, its UI and a worker')
+    .description(
+      'Run Temporal on SQLite and loopback, its UI and a worker, in the foreground. Ctrl-C restores a live fault first.',
+    )
+    .option('--port <port>', "Temporal's port (default: 7233 if it is free)", portNumber)
+    .option('--ui-port <port>', "the UI's port (default: 8233 if it is free)", portNumber)
+    .action(action(up));
 }

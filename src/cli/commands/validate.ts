@@ -1,15 +1,30 @@
 // This module is `smith validate`. Only problems change its exit code, and warnings do not.
-import { validateRoot } from '../../adapters/config/validation.js';
-import { fromRoot } from '../../adapters/root/root.js';
-import { EXIT, type ExitCode } from '../../domain/errors.js';
-import { type GlobalOptions, requireRoot } from '../context.js';
-import { printResult } from '../output.js';
-import { renderValidation } from '../render/setup.js';
+import type { Command } from 'commander';
+import { undeclaredFiles, validateRoot } from '../../doctor/validation.js';
+import { printResult } from '../../platform/output.js';
+import { fromRoot } from '../../platform/root.js';
+import { renderValidation } from '../../registry/registry-screens.js';
+import { EXIT, type ExitCode } from '../../shared/errors.js';
+import { action, type GlobalOptions, requireRoot } from '../context.js';
 
 export default function validate(options: GlobalOptions): ExitCode {
   const root = requireRoot(options);
   const validation = validateRoot(root);
   const valid = validation.problems.length === 0;
-  printResult(options, { valid, ...validation }, () => renderValidation(validation, fromRoot(root, root.readme)));
+  const undeclared = valid ? undeclaredFiles(root) : [];
+  printResult(options, { valid, ...validation, ...(undeclared.length > 0 && { undeclared }) }, () =>
+    renderValidation(validation, undeclared, fromRoot(root, root.readme)),
+  );
   return valid ? EXIT.ok : EXIT.usage;
+}
+
+export function declare(command: Command): void {
+  command
+    .summary('list every problem in the YAML files')
+    .description(
+      'Check registry.yaml, blackout.yaml and config.yaml, and give each problem with its file, line, key and fix. ' +
+        'Needs no engine and contacts nothing. Exits 2 if there is a problem, and 0 if there are only warnings.',
+    )
+    .addHelpText('after', '\nExample:\n  smith validate --json | jq .problems')
+    .action(action(validate));
 }

@@ -1,15 +1,16 @@
 // This module is `smith watch`: it follows a run or a game day, or shows how one ended.
-import { findRoot } from '../../adapters/root/root.js';
-import { EXIT, type ExitCode, SmithError } from '../../domain/errors.js';
-import type { RunStatus } from '../../domain/run.js';
+import type { Command } from 'commander';
+import { printProgress } from '../../platform/output.js';
+import { findRoot } from '../../platform/root.js';
+import { holdRunningEngine } from '../../platform/temporal/locate.js';
 import { rescueStranded } from '../../run/rescue.js';
-import { holdRunningEngine } from '../../temporal/engine-file.js';
+import type { RunStatus } from '../../run/run-request.js';
+import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
 import { ask } from '../ask.js';
-import type { GlobalOptions } from '../context.js';
-import { isLatest, showEndedDay, watchDay } from '../game-day/watch.js';
+import { action, type GlobalOptions } from '../context.js';
+import { isLatest, showEndedDay, watchDay } from '../game-day-watch.js';
 import { LiveView } from '../live-view.js';
 import { printOutcome } from '../outcome.js';
-import { printProgress } from '../output.js';
 
 export default async function watch(options: GlobalOptions, runId: string | undefined): Promise<ExitCode> {
   const root = findRoot(options.root);
@@ -27,7 +28,10 @@ export default async function watch(options: GlobalOptions, runId: string | unde
   const id = day?.id ?? found.run_id;
   if (id === null) throw new SmithError('No run is in flight. Start one with "smith run TARGET".', EXIT.usage);
 
-  const [{ connect, kindOf }, { follow }] = await Promise.all([import('../../client.js'), import('../follow.js')]);
+  const [{ connect, kindOf }, { followInView }] = await Promise.all([
+    import('../../client.js'),
+    import('../follow.js'),
+  ]);
   const connected = await connect(root);
   if ((await kindOf(connected, id)) === 'game_day') return watchDay(options, connected, id);
   const handle = connected.client.workflow.getHandle(id);
@@ -37,6 +41,16 @@ export default async function watch(options: GlobalOptions, runId: string | unde
     return false;
   };
   const onInterrupt = (): void => void process.kill(process.pid, 'SIGINT');
-  const outcome = await follow({ options, connected, handle, view, onStatus, onInterrupt }).finally(() => view.close());
+  const outcome = await followInView({ root, connected, handle, view, onStatus, onInterrupt }).finally(() =>
+    view.close(),
+  );
   return outcome ? printOutcome(options, outcome) : EXIT.ok;
+}
+
+export function declare(command: Command): void {
+  command
+    .summary('follow a run, and exit as "run" would')
+    .description('Follow a run or a game day, and exit as "smith run" would. Ctrl-C only stops watching.')
+    .argument('[run-id]', 'default: the one in flight, or else the latest')
+    .action(action(watch));
 }

@@ -1,10 +1,8 @@
 // This module lays the report out as one page, with the answer first and the evidence below it.
 
-import { createHash } from 'node:crypto';
-import { type Damage, placeOfDamage } from '../../domain/audit.js';
-import { minuteOf } from '../../domain/day.js';
-import { plural } from '../../domain/text.js';
-import type { ReportedFinding } from '../findings.js';
+import { type Damage, placeOfDamage } from '../../evidence/audit-lines.js';
+import type { ReportedFinding } from '../../findings/finding-status.js';
+import { minuteOf, plural } from '../../shared/text.js';
 import type { Report } from '../model.js';
 import {
   answerOf,
@@ -15,25 +13,26 @@ import {
   STANDING_WORDS,
   trailWords,
   unknownTargetWords,
-} from '../words.js';
-import { coverageSection } from './coverage.js';
-import { type Markup, markup } from './html.js';
-import { STYLE } from './style.js';
-import { badge, icon, type Sign, SYMBOLS } from './symbols.js';
-import { runAnchor, STANDING_SIGNS, targetAnchor, targetCard } from './target.js';
-import { TIMELINE_KEY } from './timeline.js';
+} from '../report-words.js';
+import { controlsSection } from './controls-section.js';
+import { coverageSection } from './coverage-section.js';
+import { badge, icon, type Markup, markup, type Sign } from './html.js';
+import { pageStart } from './page-start.js';
+import { fitting, leftOut, ROOM } from './room.js';
+import { runAnchor, STANDING_SIGNS, targetAnchor, targetCards } from './target-card.js';
 
-/** In a longer report, only each target's latest run starts unfolded. */
-const MAX_UNFOLDED_RUNS = 30;
 const MAX_NAMES_ON_TILE = 8;
 
-const POLICY = `default-src 'none'; style-src 'sha256-${createHash('sha256').update(STYLE).digest('base64')}'; base-uri 'none'; form-action 'none'`;
-
 function damageNotice(damage: Damage[]): Markup {
+  const { drawn, left } = fitting(
+    damage,
+    ROOM.damage,
+    (found) => markup`<li><code>${placeOfDamage(found)}</code> ${found.problem}</li>`,
+  );
   return markup`
     <section class="damage">
       <h2>${icon('bad')}The evidence is damaged in ${plural(damage.length, 'place')}</h2>
-      <ul>${damage.map((found) => markup`<li><code>${placeOfDamage(found)}</code> ${found.problem}</li>`)}</ul>
+      <ul>${drawn}</ul>${leftOut(left, 'more place', 'smith verify')}
     </section>`;
 }
 
@@ -72,7 +71,7 @@ function board(report: Report): Markup {
   return markup`<section class="board">${shown.map((standing) => tile(report, standing))}</section>`;
 }
 
-function findingRow(finding: ReportedFinding): Markup {
+function findingRow(finding: ReportedFinding, drawnRuns: Set<string>): Markup {
   const { id, path, state, severity, target, what, answered_by } = finding;
   const openSign: Sign = severity === 'medium' ? 'warn' : 'bad';
   const sign = ({ open: openSign, closed: 'unsure', answered: 'good' } as const)[state];
@@ -83,7 +82,7 @@ function findingRow(finding: ReportedFinding): Markup {
         <p><a href="#${targetAnchor(target)}">${target}</a> ${what ?? 'No sound record tells of this finding.'}</p>
         <p class="note">
           ${findingNote(finding)}
-          ${answered_by && markup` · <a href="#${runAnchor(answered_by.path)}">see the PASS</a>`}
+          ${answered_by && drawnRuns.has(answered_by.path) && markup` · <a href="#${runAnchor(answered_by.path)}">see the PASS</a>`}
         </p>
         ${answered_by?.edit && markup`<p class="note warn">${icon('warn')}${answered_by.edit}</p>`}
         <p class="note"><code>${path ?? id}</code>${path === null && markup` (its file is missing)`}</p>
@@ -91,22 +90,18 @@ function findingRow(finding: ReportedFinding): Markup {
     </li>`;
 }
 
-function findingSections({ findings }: Report): Markup[] {
+function findingSections({ findings }: Report, drawnRuns: Set<string>): Markup[] {
   return Object.entries(FINDING_HEADINGS).flatMap(([state, heading]) => {
-    const rows = findings.filter((finding) => finding.state === state).map(findingRow);
-    return rows.length === 0 ? [] : markup`<section><h2>${heading}</h2><ul class="findings">${rows}</ul></section>`;
+    const own = findings.filter((finding) => finding.state === state);
+    if (own.length === 0) return [];
+    const { drawn, left } = fitting(own, ROOM.findings, (finding) => findingRow(finding, drawnRuns));
+    return markup`<section><h2>${heading}</h2><ul class="findings">${drawn}</ul>${leftOut(left, 'more finding')}</section>`;
   });
-}
-
-function* controls({ targets }: Report): Generator<Markup> {
-  if (targets.length === 0) return;
-  const runs = targets.reduce((sum, target) => sum + target.runs.length, 0);
-  yield markup`<h2>Controls and their runs</h2>${runs > 0 && TIMELINE_KEY}`;
-  for (const target of targets) yield targetCard(target, runs <= MAX_UNFOLDED_RUNS);
 }
 
 function trail(report: Report): Markup {
   const { head, unchained } = report.trail;
+  const { drawn, left } = fitting(unchained, ROOM.damage, (path) => markup`<li><code>${path}</code></li>`);
   return markup`
     <footer>
       <h2>Audit trail</h2>
@@ -117,37 +112,30 @@ function trail(report: Report): Markup {
         unchained.length > 0 &&
         markup`
         <p>These records are unchained: they hold only the base fields, and no audit line vouches for them.</p>
-        <ul>${unchained.map((path) => markup`<li><code>${path}</code></li>`)}</ul>`
+        <ul>${drawn}</ul>${leftOut(left, 'more record', 'smith verify')}`
       }
       <p class="note">Written by Smith on ${minuteOf(report.generated_at)}. A signed name comes with an SSH signature, which "smith verify" checks. A claimed name is only what somebody typed.</p>
     </footer>`;
 }
 
-/** One file that loads nothing and runs nothing. It comes in pieces, since 10,000 runs make some 30 MB. */
-export function* reportPage(report: Report): Generator<string> {
+/** One file that loads nothing and runs nothing. */
+export function reportPage(report: Report): string {
   const { headline, detail } = answerOf(report);
-  yield markup`
-    <!doctype html>
-    <html lang="en">
-      <head>
-        <meta charset="utf-8">
-        <meta http-equiv="Content-Security-Policy" content="${POLICY}">
-        <meta name="viewport" content="width=device-width, initial-scale=1">
-        <title>Resilience evidence: ${report.period.label}</title>
-        <style>${{ source: STYLE }}</style>
-      </head>
-      <body>
-        ${SYMBOLS}
-        <header class="masthead">
-          <p><b>Smith</b> Resilience evidence</p>
-          <p>${report.period.label} · as of ${minuteOf(report.as_of)}</p>
-        </header>
-        <main>
-          ${report.damage.length > 0 && damageNotice(report.damage)}
-          <h1>${headline}</h1>
-          <p class="lede">${detail}</p>
-          ${report.targets.length > 0 && [board(report), findingSections(report)]}
-          ${report.coverage && coverageSection(report.coverage, report.as_of !== report.generated_at)}`.source;
-  for (const piece of controls(report)) yield `${piece.source}\n`;
-  yield `</main>${trail(report).source}</body></html>\n`;
+  const { period, as_of, damage, targets, controls, coverage } = report;
+  const { cards, drawnRuns } = targetCards(targets);
+  const page = markup`
+    ${pageStart('Resilience evidence', period.label, `${period.label} · as of ${minuteOf(as_of)}`)}
+    <main>
+      ${damage.length > 0 && damageNotice(damage)}
+      <h1>${headline}</h1>
+      <p class="lede">${detail}</p>
+      ${targets.length > 0 && board(report)}
+      ${controls.length > 0 && controlsSection(report)}
+      ${findingSections(report, drawnRuns)}
+      ${coverage && coverageSection(coverage, as_of !== report.generated_at)}
+      ${targets.length > 0 && markup`<h2>Targets and their runs</h2>${cards}`}
+    </main>
+    ${trail(report)}
+    </body></html>`;
+  return `${page.source}\n`;
 }

@@ -50,7 +50,7 @@ svg text { font-size: 11px; fill: var(--soft); }
 .damage code { display: block; }
 
 .board { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: 0.75rem; margin-top: 1.75rem; }
-.tile, article, .findings, .coverage { border: 1px solid var(--rule); border-radius: 10px; background: var(--card); }
+.tile, article, .findings, .coverage, .control { border: 1px solid var(--rule); border-radius: 10px; background: var(--card); }
 .tile { padding: 0.9rem 1rem 1rem; }
 .tile h2 { margin: 0.1rem 0 0.2rem; font-size: 0.9375rem; }
 .tile h2 .icon { color: inherit; }
@@ -124,17 +124,35 @@ time { color: var(--soft); font-size: 0.8125rem; }
 table { width: 100%; margin-top: 0.75rem; border-collapse: collapse; table-layout: fixed; font-size: 0.8125rem; text-align: left; }
 thead th { color: var(--soft); font-weight: 400; }
 thead th:first-child { width: 28%; }
+.rules { table-layout: auto; }
+.rules thead th:first-child { width: auto; }
+.rules thead th, .rules td:last-child { white-space: nowrap; }
+.rules a { display: table; }
+@media screen and (min-width: 60rem) { .rules td { min-width: 6.5em; } }
 th, td { padding: 0.3rem 0.75rem 0.3rem 0; vertical-align: baseline; }
 tbody tr { border-top: 1px solid var(--rule); }
+
+.control { margin-top: 1rem; padding: 0.25rem 1.5rem 0.9rem; }
+.control col:nth-child(1) { width: 28%; }
+.control col:nth-child(2) { width: 24%; }
+.control col:nth-child(3) { width: 11%; }
+.control col:nth-child(4) { width: 11%; }
+.control thead td p { margin-bottom: 0.3rem; font-size: 0.875rem; }
+.control tbody :is(th, td) { padding-block: 0.5rem; }
+.control tbody p, .control small { color: var(--soft); font-size: 0.75rem; font-weight: 400; }
+.control tbody .bad { color: var(--bad); }
+.control td:last-child { padding-right: 0; }
+.left-out { margin-top: 0.6rem; }
+.shortened { margin-bottom: 0.75rem; }
 footer p, footer pre, footer ul { margin-top: 0.6rem; }
 
 /* Of a thousand targets, only those in view are laid out. */
 @media screen {
-  article:nth-of-type(n + 20) { content-visibility: auto; contain-intrinsic-size: auto 40rem; }
+  article:nth-of-type(n + 20), .control:has(tr:nth-child(50)), .control:nth-of-type(n + 20), .findings:has(li:nth-child(50)) { content-visibility: auto; contain-intrinsic-size: auto 40rem; }
 }
 @media screen and (max-width: 46rem) {
   body { padding: 1rem 0.9rem 3rem; }
-  article, .findings li, .coverage { padding: 1rem; }
+  article, .findings li, .coverage, .control { padding: 1rem; }
   .findings li { grid-template-columns: 1fr; }
   summary, .refusal { grid-template-columns: auto 1fr 0.75rem; }
   summary > span, .refusal > span { grid-column: 1 / -1; }
@@ -148,6 +166,9 @@ footer p, footer pre, footer ul { margin-top: 0.6rem; }
   tbody tr { display: flex; flex-wrap: wrap; gap: 0 0.6rem; padding: 0.4rem 0; }
   tbody th { width: 100%; }
   th, td { padding: 0; }
+  .control :is(table, thead, tbody, tr, th, td) { display: block; margin: 0; }
+  .control :is(colgroup, thead tr + tr) { display: none; }
+  .control tbody :is(th, td) { padding: 0.15rem 0; }
 }
 @page { margin: 16mm 14mm; }
 @media print {
@@ -156,6 +177,9 @@ footer p, footer pre, footer ul { margin-top: 0.6rem; }
   a { text-decoration: none; }
   h2, .key, summary, article > header, blockquote { break-after: avoid; }
   .run, tr, .trends, .tile, .findings li, article > header, footer { break-inside: avoid; }
+  thead { break-inside: avoid; break-after: avoid; }
+  #controls > p { break-after: avoid; }
+  .control { padding: 0; border: 0; }
   article { box-decoration-break: clone; }
   summary::after { visibility: hidden; }
   details::details-content { content-visibility: visible; }

@@ -1,6 +1,7 @@
+// These tests run the kubernetes fault against a real API server and its controllers. With no nodes, no pod ever starts.
 import { spawn } from 'node:child_process';
 import { generateKeyPairSync } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { reservePort } from '../../support/ports.js';
@@ -20,6 +21,66 @@ const kubectl = (line: string) =>
 const gateway = () => JSON.parse(kubectl('get deployment/gateway -o json'));
 const replicas = () => gateway().spec.replicas;
 const scale = (count: number) => kubectl(`scale deployment/gateway --replicas=${count}`);
+const scalingDown = (workload: string) => trial({ ...scaleDown, context: 'admin', workload }, place);
+const get = (workload: string) => JSON.parse(kubectl(`get ${workload} -o json --show-managed-fields`));
+
+function write(verb: string, object: object) {
+  writeFileSync(join(home, 'object.json'), JSON.stringify(object));
+  return kubectl(`${verb} -f ${home}/object.json`);
+}
+
+const APPLY = 'apply --server-side --field-manager=gitops';
+const CLAIMS = [
+  { metadata: { name: 'data' }, spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Mi' } } } },
+];
+const pods = (app: string, image = 'none') => ({
+  metadata: { labels: { app } },
+  spec: { containers: [{ name: 'main', image }] },
+});
+const manifest = (kind: string, name: string, spec: object) => ({
+  apiVersion: 'apps/v1',
+  kind,
+  metadata: { name },
+  spec: {
+    selector: { matchLabels: { app: name } },
+    template: pods(name),
+    ...(kind === 'StatefulSet' && { podManagementPolicy: 'Parallel' }),
+    ...spec,
+  },
+});
+const settled = (workload: string) =>
+  until(`the controllers to catch up with ${workload}`, () => {
+    const { metadata, spec, status } = get(workload);
+    return status.observedGeneration === metadata.generation && status.replicas >= spec.replicas;
+  });
+
+const three = (name: string) => manifest('Deployment', name, { replicas: 3 });
+
+/** Applies a deployment of three, and takes one away. */
+async function underFault(name: string) {
+  write(APPLY, three(name));
+  await settled(`deploy/${name}`);
+  const one = scalingDown(`deploy/${name}`);
+  expect(await one.inject()).toBe('done');
+  return one;
+}
+
+/** Who owns which fields. The controllers' own entries follow the status. */
+const ownersOf = ({ metadata }) =>
+  (metadata.managedFields ?? []).filter(({ manager }) => manager !== 'kube-controller-manager');
+
+/** Every object of the namespace but its events. A pod that was taken away comes back as a new one, so pods have no id. */
+function picture() {
+  const { items } = JSON.parse(kubectl(`get ${kinds} -o json --show-managed-fields`));
+  return items
+    .map((object) => {
+      if (object.kind === 'Pod') return `Pod ${JSON.stringify(object.metadata.labels)}`;
+      const metadata = { ...object.metadata, resourceVersion: null, generation: null, managedFields: ownersOf(object) };
+      return JSON.stringify({ ...object, metadata, status: null }, null, 1);
+    })
+    .sort();
+}
+let kinds: string;
 
 async function startCluster() {
   const [store, peers, port] = [
@@ -35,6 +96,7 @@ async function startCluster() {
   const config = {
     clusters: [{ name: 'lab', cluster }],
     users: users.map(([name]) => ({ name, user: { token: name } })),
+    'current-context': 'admin',
     contexts: users.map(([name]) => ({ name, context: { cluster: 'lab', user: name } })),
   };
   writeFileSync(KUBECONFIG, JSON.stringify(config));
@@ -44,14 +106,16 @@ async function startCluster() {
       --cert-dir=certs --token-auth-file=tokens.csv --authorization-mode=RBAC --endpoint-reconciler-type=none
       --service-account-key-file=key.pem --service-account-signing-key-file=key.pem --service-account-issuer=lab
       --service-cluster-ip-range=10.96.0.0/24`,
-  ].map((line) => {
-    const [program, ...args] = line.split(/\s+/);
-    return spawn(program, args, { cwd: home, stdio: 'ignore' });
-  });
+  ].map(serve);
   return () => servers.forEach((server) => server.kill('SIGKILL'));
 }
 
-describe.skipIf(!has('etcd', 'kube-apiserver', 'kubectl'))('the kubernetes fault, on a real API server', () => {
+function serve(line: string) {
+  const [program, ...args] = line.split(/\s+/);
+  return spawn(program, args, { cwd: home, stdio: 'ignore' });
+}
+
+describe.skipIf(!has('etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'))('the kubernetes fault', () => {
   beforeAll(startCluster);
   beforeAll(async () => {
     await until('the API server', () => kubectl('create deployment gateway --image=none --replicas=5'), 150_000);
@@ -62,12 +126,26 @@ describe.skipIf(!has('etcd', 'kube-apiserver', 'kubectl'))('the kubernetes fault
       await until(`${user} to have its rights`, () => kubectl(`--context=${user} get deployment/gateway`));
     }
   });
-  beforeEach(() => void scale(5));
+  beforeAll(() => {
+    kubectl('create serviceaccount default');
+    kinds = kubectl('api-resources --namespaced --verbs=list -o name')
+      .split('\n')
+      .filter((kind) => kind && !kind.startsWith('events'))
+      .join();
+    const controllers = serve(`kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false --secure-port=0
+      --controllers=deployment,replicaset,statefulset,garbagecollector,pvc-protection`);
+    return () => controllers.kill('SIGKILL');
+  });
+  beforeEach(async () => {
+    scale(5);
+    await until('five pods', () => gateway().status.replicas === 5);
+  });
 
   keepsTheContract({
     fault: () => scaleDown,
     place: () => place,
     isBroken: () => replicas() !== 5,
+    picture,
     unseeable: () => ({ fault: { context: 'none' } }),
   });
 
@@ -100,13 +178,191 @@ describe.skipIf(!has('etcd', 'kube-apiserver', 'kubectl'))('the kubernetes fault
     kubectl(change);
     expect([await one.restore(), await one.check(), replicas()]).toEqual(['done', 'absent', count]);
     expect(gateway().metadata.labels).toEqual({ app: 'gateway' });
+    expect(JSON.stringify(get('deployment/gateway'))).not.toContain('smith-fault');
   });
 
-  test("a host that lacks the run's note restores from the label", async () => {
+  test("a host that lacks the run's note restores from the label, owners and all", async () => {
+    const before = picture();
     const one = trial(scaleDown, place);
     expect(await one.inject()).toBe('done');
     one.processes().forEach(end);
     sh(['find', one.folder, '-type', 'f', '-delete']);
     expect([await one.check(), await one.restore(), replicas()]).toEqual(['present', 'done', 5]);
+    await expect.poll(picture, { timeout: 30_000 }).toEqual(before);
+  });
+
+  describe('field owners', () => {
+    const ownersOfCount = (name: string) =>
+      ownersOf(get(`deploy/${name}`)).flatMap(({ manager, fieldsV1 }) =>
+        fieldsV1['f:spec']?.['f:replicas'] ? manager : [],
+      );
+
+    test.each([
+      ['applied', ['gitops'], () => {}],
+      ['shared', ['gitops', 'other'], () => write('apply --server-side --field-manager=other', three('shared'))],
+      ['autoscaled', ['kubectl'], () => kubectl('scale deploy/autoscaled --replicas=4')],
+      [
+        'unowned',
+        [],
+        () =>
+          kubectl(
+            'patch deploy/unowned --type=json -p [{"op":"remove","path":"/metadata/managedFields/0/fieldsV1/f:spec/f:replicas"}]',
+          ),
+      ],
+      ['untracked', [], () => kubectl('patch deploy/untracked --type=merge -p {"metadata":{"managedFields":[{}]}}')],
+    ])('of a count that is %s are as they were', async (name, owners, arrange) => {
+      write(APPLY, three(name));
+      await settled(`deploy/${name}`);
+      arrange();
+      expect(ownersOfCount(name).sort()).toEqual(owners);
+      const before = get(`deploy/${name}`);
+      const one = scalingDown(`deploy/${name}`);
+      expect([await one.inject(), await one.restore()]).toEqual(['done', 'done']);
+      const after = get(`deploy/${name}`);
+      expect([after.spec, after.metadata.labels, ownersOf(after)]).toEqual([before.spec, undefined, ownersOf(before)]);
+    });
+
+    test('keep what changed under the fault, and a server-side apply then changes the count', async () => {
+      const one = await underFault('busy');
+      write('apply --server-side --field-manager=another', { ...three('busy'), spec: { minReadySeconds: 1 } });
+      expect([await one.restore(), ownersOfCount('busy')]).toEqual(['done', ['gitops']]);
+      expect(
+        ownersOf(get('deploy/busy'))
+          .map(({ manager }) => manager)
+          .sort(),
+      ).toEqual(['another', 'gitops']);
+      write(APPLY, manifest('Deployment', 'busy', { replicas: 2 }));
+      expect(get('deploy/busy').spec.replicas).toBe(2);
+    });
+
+    test('can end the fault with a forced apply, as a GitOps controller does', async () => {
+      const one = await underFault('synced');
+      write(`${APPLY} --force-conflicts`, three('synced'));
+      expect([await one.check(), await one.restore(), ownersOfCount('synced')]).toEqual(['absent', 'done', ['gitops']]);
+      expect(JSON.stringify(get('deploy/synced'))).not.toContain('smith-fault');
+    });
+
+    test('come back though a restore was cut short after the count', async () => {
+      const one = await underFault('halfway');
+      kubectl('patch deploy/halfway --field-manager=smith-fault -p {"spec":{"replicas":3}}');
+      expect([await one.restore(), ownersOfCount('halfway')]).toEqual(['done', ['gitops']]);
+    });
+
+    test('do not take the count back from somebody who set it under the fault', async () => {
+      const one = await underFault('taken');
+      kubectl('scale deploy/taken --replicas=1');
+      expect([await one.restore(), ownersOfCount('taken')]).toEqual(['done', ['kubectl']]);
+    });
+  });
+
+  test('a stateful set that deletes claims when it is scaled is refused, and one that keeps them loses none', async () => {
+    const store = (whenScaled: string) =>
+      manifest('StatefulSet', 'store', {
+        replicas: 2,
+        volumeClaimTemplates: CLAIMS,
+        persistentVolumeClaimRetentionPolicy: { whenScaled, whenDeleted: 'Delete' },
+      });
+    write(APPLY, store('Delete'));
+    await settled('sts/store');
+    expect([await scalingDown('sts/store').inject(), get('sts/store').spec.replicas]).toEqual([
+      expect.stringContaining('whenScaled to Retain'),
+      2,
+    ]);
+    write(APPLY, store('Retain'));
+    await settled('sts/store');
+    const before = picture();
+    expect(before.join()).toContain('data-store-1');
+    const one = scalingDown('sts/store');
+    expect(await one.inject()).toBe('done');
+    await until('the pod to go', () => kubectl('get pod/store-1 --ignore-not-found') === '');
+    expect(await one.restore()).toBe('done');
+    await expect.poll(picture, { timeout: 30_000 }).toEqual(before);
+  });
+
+  test.each([
+    ['stuck', 'Deployment', {}, 'rollout is unfinished'],
+    ['manual', 'StatefulSet', { updateStrategy: { type: 'OnDelete' } }, 'rollout is unfinished'],
+    ['paused', 'Deployment', { paused: true }, 'done'],
+    ['held', 'StatefulSet', { updateStrategy: { rollingUpdate: { partition: 2 } } }, 'done'],
+  ])(
+    'where a new version of a %s %s has not reached every pod, it is refused only if a pod could come back as another',
+    async (name, kind, spec, answer) => {
+      write(APPLY, manifest(kind, name, { replicas: 2, ...spec, paused: undefined }));
+      await settled(`${kind}/${name}`);
+      write(APPLY, manifest(kind, name, { replicas: 2, template: pods(name, 'next'), ...spec }));
+      await settled(`${kind}/${name}`);
+      await expect.poll(scalingDown(`${kind}/${name}`).examine, { timeout: 30_000 }).toContain(answer);
+    },
+  );
+
+  test('a workload that the cluster would admit with fewer replicas, but not as it is, is refused', async () => {
+    write(APPLY, manifest('Deployment', 'capped', { replicas: 3 }));
+    await settled('deploy/capped');
+    const one = scalingDown('deploy/capped');
+    expect(await one.examine()).toBe('done');
+    const named = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: 'cap' } };
+    const rule = {
+      apiGroups: ['apps'],
+      apiVersions: ['v1'],
+      operations: ['UPDATE'],
+      resources: ['deployments'],
+      resourceNames: ['capped'],
+    };
+    write('create', {
+      ...named,
+      kind: 'ValidatingAdmissionPolicy',
+      spec: { matchConstraints: { resourceRules: [rule] }, validations: [{ expression: 'object.spec.replicas <= 2' }] },
+    });
+    write('create', {
+      ...named,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      spec: { policyName: 'cap', validationActions: ['Deny'] },
+    });
+    await expect.poll(one.examine, { timeout: 30_000 }).toContain('could not be scaled back');
+  });
+
+  test('a workload that is not found is not restored, nor is a copy with the lowered count, and the restore can be tried again', async () => {
+    const one = await underFault('lost');
+    kubectl('delete deploy/lost');
+    expect([await one.restore(), await one.check()]).toEqual([expect.stringContaining('not found'), 'unknown']);
+    write(APPLY, manifest('Deployment', 'lost', { replicas: 2 }));
+    expect([await one.restore(), get('deploy/lost').spec.replicas]).toEqual([expect.stringContaining('replaced'), 2]);
+    kubectl('scale deploy/lost --replicas=4');
+    expect([await one.restore(), await one.check(), get('deploy/lost').spec.replicas]).toEqual(['done', 'absent', 4]);
+    kubectl('delete deploy/lost');
+    expect(await one.restore()).toBe('done');
+  });
+
+  test('a workload that is made again from a backup taken under the fault is restored by its label', async () => {
+    const one = await underFault('saved');
+    write('replace --force', JSON.parse(kubectl('get deploy/saved -o json')));
+    expect([await one.restore(), get('deploy/saved').spec.replicas]).toEqual(['done', 3]);
+  });
+
+  test('a namesake at another address is not taken for the workload', async () => {
+    write(APPLY, manifest('Deployment', 'twin', { replicas: 3 }));
+    await settled('deploy/twin');
+    const [file, config] = [join(home, 'moved'), readFileSync(KUBECONFIG, 'utf8')];
+    writeFileSync(file, config);
+    const one = trial(
+      { ...scaleDown, context: 'admin', workload: 'deploy/twin' },
+      { home, env: { ...place.env, KUBECONFIG: file } },
+    );
+    expect(await one.inject()).toBe('done');
+    write('replace --force', manifest('Deployment', 'twin', { replicas: 3 }));
+    writeFileSync(
+      file,
+      config.replace(/:\d+"/, (port) => port.replace('"', '/"')),
+    );
+    expect(await one.restore()).toContain('another cluster');
+  });
+
+  test('a fault that release 0.2.0 left is restored from its label and its note', async () => {
+    const one = trial(scaleDown, place);
+    const run = sh(['sh', '-c', `printf %s "$(basename ${one.folder})" | cksum | tr ' ' _`]).trim();
+    kubectl(`patch deploy/gateway -p {"metadata":{"labels":{"smith-fault":"5.4.${run}"}},"spec":{"replicas":4}}`);
+    writeFileSync(join(one.folder, 'fault.note'), '5\n');
+    expect([await one.check(), await one.restore(), replicas()]).toEqual(['present', 'done', 5]);
+    expect(gateway().metadata.labels).toEqual({ app: 'gateway' });
   });
 });

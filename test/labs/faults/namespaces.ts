@@ -2,6 +2,7 @@
 // its own /run, so nothing that a test does there reaches the machine.
 import { spawn } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { onTestFinished } from 'vitest';
 import { until } from '../../support/wait.js';
 import { sh } from './trial.js';
 
@@ -35,6 +36,26 @@ export async function startHosts() {
   smith.run(`ip address add ${SMITH_ADDRESS}/24 dev cable; ip link set cable up`);
   target.run(`ip address add ${TARGET_ADDRESS}/24 dev cable; ip link set cable up`);
   return { smith, target, stop: () => [smith, target].forEach((host) => host.stop()) };
+}
+
+/**
+ * A pid namespace of its own, as a container has, in which nothing of the machine's can be seen or signalled. All that
+ * runs in it ends with the test.
+ */
+export async function startContainer() {
+  const holder = spawn('unshare', ['--pid', '--fork', '--kill-child', '--mount-proc', 'sh', '-c', 'sleep 3600 & wait']);
+  onTestFinished(() => void holder.kill('SIGKILL'));
+  const init = await until('the namespace', () => childOf(childOf(holder.pid!)) && childOf(holder.pid!));
+  const prefix = ['nsenter', '--target', `${init}`, '--pid', '--mount', '--wd=.'];
+  return { prefix, run: (script: string) => sh([...prefix, 'sh', '-ec', script]) };
+}
+
+const childOf = (pid: number) => parseInt(sh(['ps', '-o', 'pid=', '--ppid', `${pid}`]));
+
+/** Ends each process of this container that has "smith" in its command line. */
+export function endSmithIn(container: { run(script: string): string }) {
+  const lines = container.run('ps -e -ww -o pid=,args=').split('\n');
+  for (const line of lines.filter((one) => /smith/i.test(one))) container.run(`kill -KILL ${parseInt(line)} || true`);
 }
 
 /** Answers each TCP connection, and each UDP packet, on this port. */

@@ -7,9 +7,9 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, onTestFinished } from 'vitest';
-import { faultAction } from '../../../src/adapters/faults/actions.js';
-import { listFolder } from '../../../src/adapters/files/files.js';
-import { targetWith } from '../../config/files.js';
+import { faultAction } from '../../../src/faults/actions.js';
+import { listFolder } from '../../../src/platform/files.js';
+import { targetWith } from '../../registry/files.js';
 import { until } from '../../support/wait.js';
 
 /** Where the actions run. */
@@ -43,6 +43,8 @@ function readOrNothing(path: string) {
 }
 
 export const stateOf = (pid: number) => /\) (\S)/.exec(readOrNothing(`/proc/${pid}/stat`))?.[1];
+
+export const commandOf = (pid: number) => readOrNothing(`/proc/${pid}/cmdline`).replaceAll('\0', ' ');
 
 export function end(pid: number) {
   try {

@@ -2,9 +2,10 @@ import { chmodSync, chownSync, cpSync, existsSync, mkdirSync, readFileSync, rmSy
 import { basename, join } from 'node:path';
 import { build } from 'esbuild';
 import { beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { packagePath } from '../../../src/platform/own-folders.js';
 import { findProgram, has, hasNamespaces } from '../../support/programs.js';
 import { until } from '../../support/wait.js';
-import { keepsTheContract } from './contract.js';
+import { keepsTheContract, signalState } from './contract.js';
 import { type Host, reaches, serveEcho, SMITH_ADDRESS, startHosts, TARGET_ADDRESS } from './namespaces.js';
 import { scratchHome, sh, standIn, stateOf, trial } from './trial.js';
 
@@ -72,7 +73,34 @@ describe.skipIf(!hasNamespaces() || !has(...PROGRAMS))('a fault on another host,
       fault: () => freeze,
       place,
       isBroken: isFrozen,
+      picture: () => signalState(pid),
       unseeable: () => ({ fault: { via: { ...via, ssh: `${TARGET_ADDRESS}:1` } } }),
+    });
+
+    test("a file is swapped there for one that is on Smith's host", async () => {
+      target.run('echo good >/run/app.conf');
+      write('other.conf', ['bad']);
+      const one = trial({ type: 'file', path: '/run/app.conf', with: 'other.conf', via }, place());
+      const seen = async () => [await one.check(), target.run('cat /run/app.conf')];
+      expect([await one.inject(), ...(await seen())]).toEqual(['done', 'present', 'bad\n']);
+      expect([await one.restore(), ...(await seen())]).toEqual(['done', 'absent', 'good\n']);
+    });
+
+    test("a drill's line is appended there as it is written", () => {
+      const line = `it's "$(touch /run/hit)" \`touch /run/hit\`; \\n%s`;
+      const spec = { type: 'log', path: '/run/app.log', line, count: 2, interval_seconds: 0, via };
+      write('order', [JSON.stringify({ spec, seed: '', plan: {}, problemFile: join(home, 'problem') })]);
+      target.run('echo first >/run/app.log');
+      smith.run(`cd ${home}; SMITH_DRILL=$(cat order) ${process.execPath} ${packagePath('dist', 'drill.js')}`);
+      expect(target.run('cat /run/app.log; test ! -e /run/hit')).toBe(`first\n${line}\n${line}\n`);
+    });
+
+    test('a disk is filled there, and stays so once ssh has gone', async () => {
+      target.run('mkdir /run/small; mount -n -t tmpfs -o size=4m none /run/small');
+      const one = trial({ type: 'disk', path: '/run/small', used_percent: 50, via }, place());
+      const seen = async () => [await one.check(), parseInt(target.run('df --output=pcent /run/small | tail -n 1'))];
+      expect([await one.inject(), ...(await seen())]).toEqual(['done', 'present', 50]);
+      expect([await one.restore(), ...(await seen())]).toEqual(['done', 'absent', 0]);
     });
 
     test('with the link lost, restore fails, the check cannot tell, and the fault expires on its host', async () => {
@@ -184,7 +212,7 @@ describe.skipIf(!hasNamespaces() || !has(...PROGRAMS))('a fault on another host,
     const [uid, own] = [54_321, join(home, 'nameless')];
     mkdirSync(own);
     await build({
-      entryPoints: ['src/adapters/system/environment.ts'],
+      entryPoints: ['src/platform/environment.ts'],
       bundle: true,
       platform: 'node',
       outfile: `${own}/environment.cjs`,
