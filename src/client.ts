@@ -17,7 +17,7 @@ import { openConnection } from './platform/temporal/connection.js';
 import { ensureControl, WORKER_MS, workerAnswers } from './platform/temporal/control-client.js';
 import { type Engine, holdRunningEngine, requireEngine } from './platform/temporal/locate.js';
 import type { Outcome, RunRequest, RunStatus } from './run/run-request.js';
-import { EXIT, type ExitCode, SmithError } from './shared/errors.js';
+import { EXIT, type ExitCode, misuse, SmithError } from './shared/errors.js';
 import { QUESTION, EXPERIMENT, GAME_DAY, WORKFLOW_TASK_TIMEOUT } from './shared/protocol.js';
 import { iso } from './shared/text.js';
 import type { Questions, Topic } from './status/questions.js';
@@ -52,7 +52,7 @@ export function explain(error: unknown): SmithError {
     if (cause instanceof ApplicationFailure)
       return new SmithError(cause.message, (cause.details?.[0] as ExitCode | undefined) ?? EXIT.broken);
     if (cause instanceof NamespaceNotFoundError)
-      return new SmithError('Temporal has no such namespace. Check TEMPORAL_NAMESPACE.', EXIT.usage);
+      return misuse('Temporal has no such namespace. Check TEMPORAL_NAMESPACE.');
   }
   const isDenied = causes.some((cause) => isGrpcServiceError(cause) && Object.values(GRPC).includes(cause.code));
   return new SmithError(
@@ -127,7 +127,7 @@ export async function kindOf({ client }: Connected, id: string): Promise<'run' |
     .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? undefined : Promise.reject(explain(error))));
   if (described?.type === EXPERIMENT.type) return 'run';
   if (described?.type === GAME_DAY.type) return 'game_day';
-  throw new SmithError(`There is no run ${id}. "smith status" shows the run in flight.`, EXIT.usage);
+  throw misuse(`There is no run ${id}. "smith status" shows the run in flight.`);
 }
 
 export const queryStatus = <Status extends RunStatus | DayStatus>({ client }: Connected, id: string): Promise<Status> =>

@@ -17,7 +17,7 @@ import { checkGates, refusedAt } from '../run/preflight.js';
 import { auditRefusal } from '../run/publish.js';
 import type { Outcome, RunRequest, TurnedAway } from '../run/run-request.js';
 import { postToSlack, slackIsSetUp } from '../run/slack-post.js';
-import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
+import { misuse, safeMessage } from '../shared/errors.js';
 import { cardOf } from '../shared/target.js';
 import { begin, type Begun } from './approval.js';
 import { claimTurn, currentExecution, type WorkerContext } from './worker-context.js';
@@ -121,7 +121,7 @@ export function admissionActivities(context: WorkerContext): AdmissionActivities
       const run = await context.driven(runId);
       const signatures = signaturesOf(root, runId, currentExecution());
       if (decision.event === 'approval' && run.target.signed_approval && signatures?.approval?.by !== decision.by)
-        throw new SmithError('No worker has checked a signature for this approval.', EXIT.usage);
+        throw misuse('No worker has checked a signature for this approval.');
       await appendFromWorkflow(
         root,
         { ...decision, target: run.target.id, run_id: runId },

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { decodeText } from '../platform/decode.js';
 import type { Root } from '../platform/root.js';
-import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
+import { misuse, safeMessage } from '../shared/errors.js';
 import { firstNames, maySignAs, NAMESPACE, revocationOf, sign, type Signed, signingKey } from './ssh-keygen.js';
 
 export interface Signer {
@@ -27,7 +27,7 @@ export function readAllowedSigners(root: Root): string {
   try {
     return existsSync(file) ? decodeText(readFileSync(file)) : '';
   } catch (error) {
-    throw new SmithError(`allowed_signers cannot be read. ${safeMessage(error)}`, EXIT.usage);
+    throw misuse(`allowed_signers cannot be read. ${safeMessage(error)}`);
   }
 }
 
@@ -39,7 +39,7 @@ function readRevokedKeys(root: Root): Buffer | undefined {
     const bytes = readFileSync(file);
     return bytes.toString('latin1').startsWith('SSHKRL') ? bytes : Buffer.from(decodeText(bytes));
   } catch (error) {
-    throw new SmithError(`revoked_keys cannot be read. ${safeMessage(error)}`, EXIT.usage);
+    throw misuse(`revoked_keys cannot be read. ${safeMessage(error)}`);
   }
 }
 
@@ -121,15 +121,14 @@ export async function signWithOwnKey(
   if (file !== undefined) {
     const signature = existsSync(file) ? sign(statement, { file }) : undefined;
     if (signature) return signature;
-    throw new SmithError(
+    throw misuse(
       `--key names "${file}", which cannot sign. Name a private SSH key that only you may read, or the public half of one ` +
         'that your agent holds. A key with a passphrase needs a terminal or the agent.',
-      EXIT.usage,
     );
   }
   const publicKey = await agentKey(listed);
   if (publicKey === undefined) return undefined;
   const signature = sign(statement, { publicKey });
   if (signature) return signature;
-  throw new SmithError('The SSH agent did not sign. Unlock it, or name a key with --key FILE.', EXIT.usage);
+  throw misuse('The SSH agent did not sign. Unlock it, or name a key with --key FILE.');
 }

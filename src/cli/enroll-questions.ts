@@ -4,7 +4,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { autocomplete, isCancel, log, select, text } from '@clack/prompts';
-import { actionsFrom, faultFrom, idFrom, keysFrom, labelsFrom, merged, usage } from '../enroll/enroll-request.js';
+import { actionsFrom, faultFrom, idFrom, keysFrom, labelsFrom, merged } from '../enroll/enroll-request.js';
 import {
   rulesAt,
   isUntrusted,
@@ -34,7 +34,7 @@ import { readCoverage } from '../rules/coverage/read-coverage.js';
 import type { Labels } from '../rules/engines/engine.js';
 import type { RuleServer } from '../rules/path/target-rules.js';
 import { faultFlags, type TestAdvice, testAdvice } from '../rules/test-advice.js';
-import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
+import { EXIT, misuse, safeMessage, SmithError } from '../shared/errors.js';
 import { type Fields, isFields } from '../shared/json.js';
 import { oneLine } from '../shared/text.js';
 import type { GlobalOptions } from './context.js';
@@ -157,7 +157,7 @@ function missingFlags(options: EnrollOptions, id: string | undefined, keys: Fiel
 
 async function askRule(root: Root, { rules, title, source }: RuleServer): Promise<string> {
   const names = new Set(rules.map(({ name }) => name));
-  if (names.size === 0) throw usage(`This ${title} has no alerting rules. Check its address.`);
+  if (names.size === 0) throw misuse(`This ${title} has no alerting rules. Check its address.`);
   // Coverage lists the unproven first.
   const servers = [{ name: title, source }];
   const covered = (await readCoverage(root, { servers }))?.rules ?? [];
@@ -178,7 +178,7 @@ async function gatherFault(
 ): Promise<Fields | undefined> {
   const own = ACTION_KEYS.find((key) => key in keys);
   if (own && (fault || set.length > 0))
-    throw usage(
+    throw misuse(
       `--key cannot set ${own} beside --fault or --set: a built-in fault brings its own. Keep one of the two.`,
     );
   const type = fault || (own ? undefined : await askFaultType(suggested?.type));
@@ -204,7 +204,7 @@ async function gatherScripts(keys: Fields, id: string, home: string, asks: boole
   const given = { ...keys };
   for (const [key, does] of Object.entries({ inject: 'causes', restore: 'undoes' })) {
     if (key in given) continue;
-    if (!asks) throw usage(`Scripts of your own also need --key ${key}=PROGRAM, which ${does} the fault.`);
+    if (!asks) throw misuse(`Scripts of your own also need --key ${key}=PROGRAM, which ${does} the fault.`);
     const answer = await askText(`Which program ${does} the fault? Write one with arguments as [./node.sh, stop, b].`);
     Object.assign(given, keysFrom([`${key}=${answer}`], home));
   }
@@ -214,7 +214,7 @@ async function gatherScripts(keys: Fields, id: string, home: string, asks: boole
 /** Asks for a CA until the server's certificate is trusted, and adds it to the server's keys. */
 async function askAuthority(name: string, source: string, keys: Fields, at: () => Server, home: string): Promise<void> {
   const exists = (file: string): void => {
-    if (!existsSync(file) && !existsSync(resolve(home, file))) throw usage('There is no such file.');
+    if (!existsSync(file) && !existsSync(resolve(home, file))) throw misuse('There is no such file.');
   };
   while (await isUntrusted(at())) {
     const file = await askText(
@@ -237,7 +237,7 @@ export async function gatherEnrolment(
   const given = labelsFrom(options.label ?? []);
   const missing = missingFlags(options, typedId, keys, defaults);
   if (missing.some((flag) => flag !== '--fault') && !asks)
-    throw usage(
+    throw misuse(
       `This also needs ${missing.join(', ')}. On a terminal, Smith asks for them. See "smith enroll --help".`,
     );
   const answer = async (
@@ -256,7 +256,7 @@ export async function gatherEnrolment(
       const hint = advice.fault
         ? `For this rule's metrics, try: ${faultFlags(advice)}`
         : '"smith faults" lists the kinds.';
-      throw usage(`This also needs --fault. ${hint}`);
+      throw misuse(`This also needs --fault. ${hint}`);
     }
     const fault = await gatherFault(root, options, keys, asks, advice?.fault);
     if (!fault) Object.assign(keys, await gatherScripts(keys, id, root.home, asks));

@@ -6,12 +6,12 @@ import { writeOutFile } from '../platform/files.js';
 import { printProgress } from '../platform/output.js';
 import { warning } from '../platform/screen.js';
 import type { junitOf } from '../report/junit.js';
-import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
+import { misuse, safeMessage } from '../shared/errors.js';
 
 /** Found out before the fault, and not after it. */
 export function checkJunitPath({ junit, detach }: { junit?: string; detach?: boolean }): void {
   if (junit === undefined) return;
-  if (detach) throw new SmithError('--junit needs the result, so it cannot go with --detach.', EXIT.usage);
+  if (detach) throw misuse('--junit needs the result, so it cannot go with --detach.');
   try {
     mkdirSync(dirname(junit), { recursive: true });
     accessSync(dirname(junit), constants.W_OK);
@@ -19,10 +19,7 @@ export function checkJunitPath({ junit, detach }: { junit?: string; detach?: boo
   } catch {
     // Reported below.
   }
-  throw new SmithError(
-    `--junit names "${junit}", which cannot be written. Name a file in a folder that you may write to.`,
-    EXIT.usage,
-  );
+  throw misuse(`--junit names "${junit}", which cannot be written. Name a file in a folder that you may write to.`);
 }
 
 /** A failure here comes after the runs, so it is said and never changes their exit code. */

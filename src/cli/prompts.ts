@@ -1,15 +1,14 @@
 // This module puts the two questions of a live run to a terminal: whether to announce it, and whether to approve it.
 import { printProgress } from '../platform/output.js';
 import { quoted } from '../run/progress-screens.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 
 export const canPrompt = (): boolean => process.stdin.isTTY === true && process.stderr.isTTY === true;
 
 export async function mayPost(draft: string, channel: string): Promise<boolean> {
   if (!canPrompt()) {
-    throw new SmithError(
+    throw misuse(
       `This run posts to ${channel} in Slack, and there is no terminal to ask. Add --yes to allow its messages.`,
-      EXIT.usage,
     );
   }
   const { confirm } = await import('@clack/prompts');

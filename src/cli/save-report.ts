@@ -3,16 +3,13 @@
 import { resolve, sep } from 'node:path';
 import { writeOutFile } from '../platform/files.js';
 import type { Root } from '../platform/root.js';
-import { errorCode, EXIT, SmithError } from '../shared/errors.js';
+import { errorCode, misuse, type SmithError } from '../shared/errors.js';
 import { oneLine } from '../shared/text.js';
 
 export function saveReport(root: Root | undefined, out: string, pieces: Iterable<string>): void {
   const path = resolve(out);
   const refuse = (cause: string): SmithError =>
-    new SmithError(
-      `The report cannot be written to ${oneLine(out)}: ${cause}. Name another file with --out.`,
-      EXIT.usage,
-    );
+    misuse(`The report cannot be written to ${oneLine(out)}: ${cause}. Name another file with --out.`);
   const own = root
     ? [root.audit, root.registry, root.blackout, root.config, root.readme, root.killSwitch, root.runs]
     : [];

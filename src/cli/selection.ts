@@ -5,7 +5,7 @@ import type { Selected } from '../game-days/select-targets.js';
 import { printProgress } from '../platform/output.js';
 import { warning } from '../platform/screen.js';
 import { isTicket } from '../run/run-request.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { oneLine } from '../shared/text.js';
 import { ask } from './ask.js';
 import { type GlobalOptions, repeated } from './context.js';
@@ -18,13 +18,11 @@ export interface SelectionOptions extends GlobalOptions {
   prod?: boolean;
 }
 
-const usage = (message: string): SmithError => new SmithError(message, EXIT.usage);
-
 /** The target or ticket, if exactly one is named and nothing is selected. */
 export function theOneNamed({ tag: tags, due, live, all }: SelectionOptions, words: string[]): string | undefined {
-  if (live && !due) throw usage('--live says how to tell what is due. Add --due.');
+  if (live && !due) throw misuse('--live says how to tell what is due. Add --due.');
   if (hasSelector({ targets: words, tags, due, all })) return undefined;
-  if (words.length === 0) throw usage('Name a target, or select several with --tag TAG, --due or --all.');
+  if (words.length === 0) throw misuse('Name a target, or select several with --tag TAG, --due or --all.');
   return words.length === 1 ? words[0] : undefined;
 }
 
@@ -32,7 +30,7 @@ export function theOneNamed({ tag: tags, due, live, all }: SelectionOptions, wor
 export async function selectDay(options: SelectionOptions, words: string[]): Promise<Selected> {
   const ticket = words.find(isTicket);
   if (ticket)
-    throw usage(`A ticket gets the result of one run, so ${ticket} goes alone. Name the targets by their ids.`);
+    throw misuse(`A ticket gets the result of one run, so ${ticket} goes alone. Name the targets by their ids.`);
   const { tag: tags, due, live, all, prod } = options;
   const selected = await ask(options, 'select', {
     targets: words.map((word) => oneLine(word, 100)),
@@ -48,10 +46,10 @@ export async function selectDay(options: SelectionOptions, words: string[]): Pro
       warning(`Left out, since their entries are not valid: ${unreadable.join(', ')}. Run "smith validate".`),
     );
   if (plan.length === 0 && !due)
-    throw usage(`Only prod targets fit: ${prod_left_out.join(', ')}. Add --prod to run them.`);
+    throw misuse(`Only prod targets fit: ${prod_left_out.join(', ')}. Add --prod to run them.`);
   if (prod_left_out.length > 0) printProgress(`Left out, since --prod was not given: ${prod_left_out.join(', ')}.`);
   const objection = planObjection(plan);
-  if (objection) throw usage(objection);
+  if (objection) throw misuse(objection);
   return selected;
 }
 

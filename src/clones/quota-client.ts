@@ -12,7 +12,7 @@ import {
   type WorkflowStartOptions,
   WorkflowUpdateFailedError,
 } from '@temporalio/client';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { EXIT, misuse, SmithError } from '../shared/errors.js';
 import { quotaId } from '../shared/protocol.js';
 import { parseCapAnswer, QUOTA, QUOTA_WORKFLOW, type QuotaRequest, RENEWING } from './quota-messages.js';
 import type { CapRequest, QuotaReply } from './quota-state.js';
@@ -105,7 +105,7 @@ export async function answerCapRequest(
 ): Promise<QuotaReply> {
   const { decision, by, reason, risk } = given;
   const answer = parseCapAnswer(decision, { id, by, reason, risk });
-  if (answer.request === 'malformed') throw new SmithError(answer.problem, EXIT.usage);
+  if (answer.request === 'malformed') throw misuse(answer.problem);
   const reply = await askQuota(client, queue, answer);
   if (reply.outcome === 'refused') throw new SmithError(reply.reason, EXIT.refused);
   return reply;

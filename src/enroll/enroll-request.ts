@@ -7,22 +7,20 @@ import { keyOf } from '../platform/yaml/problem.js';
 import { check } from '../platform/yaml/schema-check.js';
 import { ACTION_KEYS, OWN_KEYS, targetId } from '../registry/target-schema.js';
 import type { Labels } from '../rules/engines/engine.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { type Fields, isFields } from '../shared/json.js';
 import { refusalOf } from './registry-file.js';
 
 const PATH_KEY = /^(socket|ssh_config|path|with|\w+_file)$/;
 
-export const usage = (message: string): SmithError => new SmithError(message, EXIT.usage);
-
 function split(flag: string, typed: string[]): [name: string, value: string][] {
   const pairs = typed.map((pair): [string, string] => {
     const [, name, value] = /^\s*([A-Za-z][\w.-]*|_[a-z][\w.-]*)\s*=\s*(\S.*)$/s.exec(pair.trimEnd()) ?? [];
-    if (!name || !value || name.includes('__proto__')) throw usage(`${flag} takes NAME=VALUE, with both parts.`);
+    if (!name || !value || name.includes('__proto__')) throw misuse(`${flag} takes NAME=VALUE, with both parts.`);
     return [name, value];
   });
   const repeated = pairs.find(([name, value]) => pairs.some((other) => other[0] === name && other[1] !== value));
-  if (repeated) throw usage(`${flag} gives ${repeated[0]} twice. Keep one of the two.`);
+  if (repeated) throw misuse(`${flag} gives ${repeated[0]} twice. Keep one of the two.`);
   return pairs;
 }
 
@@ -74,10 +72,10 @@ function fieldsFrom(pairs: [string, string][], home: string, isLocal: (name: str
 export function keysFrom(typed: string[], home: string): Fields {
   const keys = fieldsFrom(split('--key', typed), home, () => true);
   const own = OWN_KEYS.find((key) => key in keys);
-  if (own === 'id') throw usage('The id is the first argument, and no --key.');
-  if (own) throw usage(`Enrolling never sets ${own}. A person does, in a reviewed change to the registry.`);
+  if (own === 'id') throw misuse('The id is the first argument, and no --key.');
+  if (own) throw misuse(`Enrolling never sets ${own}. A person does, in a reviewed change to the registry.`);
   if ('fault' in keys)
-    throw usage('--key cannot set fault. Name a built-in fault with --fault, and its keys with --set.');
+    throw misuse('--key cannot set fault. Name a built-in fault with --fault, and its keys with --set.');
   return keys;
 }
 
@@ -94,7 +92,7 @@ export function actionsFrom(keys: Fields, id: string, home: string): Fields {
 
 export function faultFrom(type: string, typed: string[], home: string): Fields {
   const pairs = split('--set', typed);
-  if (pairs.some(([name]) => name === 'type')) throw usage('The type of the fault is --fault, and no --set.');
+  if (pairs.some(([name]) => name === 'type')) throw misuse('The type of the fault is --fault, and no --set.');
   const isRemote = pairs.some(([name]) => name === 'via.ssh' || name === 'via');
   const fault = {
     type: type.trim().toLowerCase(),
@@ -108,5 +106,5 @@ export function faultFrom(type: string, typed: string[], home: string): Fields {
 export function idFrom(typed: string): string {
   const checked = check(targetId, typed);
   if (checked.ok) return checked.value;
-  throw usage(`That id cannot be used. ${checked.flaws[0]?.fix}`);
+  throw misuse(`That id cannot be used. ${checked.flaws[0]?.fix}`);
 }

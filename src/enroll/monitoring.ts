@@ -11,13 +11,12 @@ import type { Labels } from '../rules/engines/engine.js';
 import { written } from '../rules/path/forecast.js';
 import { readServer, type RuleServer, scanRules, settingsOf } from '../rules/path/target-rules.js';
 import { normalised } from '../rules/servers.js';
-import { SmithError } from '../shared/errors.js';
+import { misuse, SmithError } from '../shared/errors.js';
 import { type Fields, isFields } from '../shared/json.js';
 import { oneLine } from '../shared/text.js';
 import { readRouting } from '../sources/alertmanager/calls.js';
 import { longestWindowSeconds } from '../sources/prometheus/promql.js';
 import { nearestName, shownName } from '../sources/safe-names.js';
-import { usage } from './enroll-request.js';
 import type { Intervals } from './new-entry.js';
 import { type ChosenAlert, type PossibleAlert, possibleAlert } from './pick-alert.js';
 import { readPossibleSeries } from './rule-series.js';
@@ -40,7 +39,7 @@ export function serverAt(flag: string, url: string | undefined, known: Fields[],
   if (checked.ok) return { settings: checked.value, open: () => openApi(checked.value, home) };
   const [flaw] = checked.flaws;
   const key = keyOf(flaw?.path ?? []);
-  throw usage(`${flag}${key && key !== 'url' ? ` (${key})` : ''}: ${flaw?.message} ${flaw?.fix}`);
+  throw misuse(`${flag}${key && key !== 'url' ? ` (${key})` : ''}: ${flaw?.message} ${flaw?.fix}`);
 }
 
 /** Any other trouble with the server shows where it is read. */
@@ -63,7 +62,7 @@ export function flagHint(detail: string, source: string): string {
 /** The server of the rules: the `rule_source` that `--key` or the registry's defaults give, or else Prometheus. */
 export function rulesAt({ settings }: Server, declared: unknown, home: string): Promise<RuleServer> {
   const checked = declared === undefined ? undefined : check(ruleSourceSchema, declared);
-  if (checked?.ok === false) throw usage(`--key rule_source: ${checked.flaws[0]?.message} ${checked.flaws[0]?.fix}`);
+  if (checked?.ok === false) throw misuse(`--key rule_source: ${checked.flaws[0]?.message} ${checked.flaws[0]?.fix}`);
   const source = checked ? { datasource: settings, ...checked.value } : { ...settings, type: 'prometheus' };
   return asking(kindOf(source).title, checked ? 'rule_source' : 'probe', () => readServer(source, home));
 }
@@ -83,12 +82,12 @@ export async function possibleAlerts(server: RuleServer, name: string, home: str
   if (!first) {
     const meant = nearestName(name, server.rules);
     const fix = meant ? `Did you mean ${meant}?` : '"smith coverage --prometheus URL" lists its rules.';
-    throw usage(oneLine(`${server.title} has no alerting rule ${oneLine(name, 100)}. ${fix}`));
+    throw misuse(oneLine(`${server.title} has no alerting rule ${oneLine(name, 100)}. ${fix}`));
   }
   const alerts = await asking('Prometheus', 'probe', async () => {
     const data = await server.engine.data();
     if (!data)
-      throw usage(
+      throw misuse(
         `${server.title} runs no query for Smith, so no probe can be made of its rule. Write the entry by hand.`,
       );
     const each = rules.map(async (rule) =>
@@ -98,7 +97,7 @@ export async function possibleAlerts(server: RuleServer, name: string, home: str
   });
   if (alerts.length > 0) return alerts;
   const [flaw] = (await scanRules([first], { source: server.source }, { home })).of(first)?.flaws ?? [];
-  throw usage(
+  throw misuse(
     `The expression of ${oneLine(name, 100)} finds no series now, so no probe made from it could show a healthy start. ` +
       (flaw?.stage === 'firing' ? flaw.message : 'Check that its metrics exist and that their targets are scraped.'),
   );

@@ -9,10 +9,11 @@ import { duration, flag } from '../platform/yaml/fields.js';
 import type { Line } from '../registry/append-entry.js';
 import { ACTION_KEYS, environment } from '../registry/target-schema.js';
 import { forecast, written } from '../rules/path/forecast.js';
+import { misuse } from '../shared/errors.js';
 import type { Fields } from '../shared/json.js';
 import type { Target } from '../shared/target.js';
 import { oneLine } from '../shared/text.js';
-import { merged, usage } from './enroll-request.js';
+import { merged } from './enroll-request.js';
 import type { Server } from './monitoring.js';
 import { type ChosenAlert, mayBeShown } from './pick-alert.js';
 
@@ -148,7 +149,7 @@ export function composeEntry(enrolment: Enrolment): DraftEntry {
   const assumed = assumptions(enrolment);
   const slas = slaLines(intervals);
   if (slas.some(({ key, value }) => !(key in keys) && Number(value) >= LONGEST_SECONDS)) {
-    throw usage(
+    throw misuse(
       `${oneLine(alert.rule.name, 100)} is too slow to test: its waits (${waitsOf(intervals)}) come to a day or more, and no fault may ` +
         'last over 24 hours. Enroll a copy of the rule that waits less.',
     );

@@ -3,7 +3,7 @@
 import { suggestion } from '../platform/yaml/schema-check.js';
 import type { Labels, Rule } from '../rules/engines/engine.js';
 import { fixedLabels } from '../rules/path/target-rules.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse, type SmithError } from '../shared/errors.js';
 import { oneLine } from '../shared/text.js';
 import { narrowed } from './rule-series.js';
 
@@ -65,7 +65,7 @@ function withValues(alerts: PossibleAlert[], name: string): string {
   return `${name} (${values.slice(0, 8).join(', ')}${values.length > 8 ? ', …' : ''})`;
 }
 
-const refusal = (message: string): SmithError => new SmithError(oneLine(message), EXIT.usage);
+const refusal = (message: string): SmithError => misuse(oneLine(message));
 
 function whyNoneFits(alerts: PossibleAlert[], given: Labels, rule: string): string {
   const known = namesIn(alerts).filter((name) => name !== 'alertname');

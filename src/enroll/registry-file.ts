@@ -9,7 +9,7 @@ import { describeProblem, type Problem } from '../platform/yaml/problem.js';
 import { parseBytes, readBytes, type YamlFile } from '../platform/yaml/yaml-file.js';
 import { blockEntry, entryOf, type Line, withEntry } from '../registry/append-entry.js';
 import { loadRegistry, readEntry, readRegistry, type Registry } from '../registry/registry.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { EXIT, misuse, SmithError } from '../shared/errors.js';
 import { type Fields, isFields } from '../shared/json.js';
 import type { Target } from '../shared/target.js';
 
@@ -32,7 +32,7 @@ export const entryText = (lines: Line[]): string => blockEntry(lines, '  - ').jo
 export function openRegistry(root: Root): RegistryFile {
   const registry = loadRegistry(root);
   const [problem] = registry.problems;
-  if (problem) throw new SmithError(`Mend the registry first. ${describeProblem(problem)}`, EXIT.usage);
+  if (problem) throw misuse(`Mend the registry first. ${describeProblem(problem)}`);
   const bytes = readBytes(root.registry);
   const yaml = parseBytes(fromRoot(root, root.registry), bytes);
   const defaults = isFields(yaml.value) && isFields(yaml.value.defaults) ? yaml.value.defaults : {};
@@ -41,7 +41,7 @@ export function openRegistry(root: Root): RegistryFile {
 
 export function requireFreeId({ targets, broken }: Registry, id: string): void {
   if (![...targets, ...broken].some((entry) => entry.id === id)) return;
-  throw new SmithError(`The registry has a target ${id} already. Choose another id, or edit that entry.`, EXIT.usage);
+  throw misuse(`The registry has a target ${id} already. Choose another id, or edit that entry.`);
 }
 
 function flagFor(key: string): string {
@@ -54,7 +54,7 @@ export function refusalOf(problems: Pick<Problem, 'key' | 'message' | 'fix'>[]):
   const lines = problems.map(
     ({ key, message, fix }) => `${flagFor(key.replace(/^targets\[\d+\]\./, ''))}: ${message} ${fix}`,
   );
-  return new SmithError(lines.join('\n').replaceAll(', or check its indentation', ''), EXIT.usage);
+  return misuse(lines.join('\n').replaceAll(', or check its indentation', ''));
 }
 
 export function targetOf({ yaml, defaults }: RegistryFile, lines: Line[]): Target {

@@ -7,10 +7,10 @@ import { actionProblems } from '../faults/program-check.js';
 import { fields, paint, screen, warning, wrap } from '../platform/screen.js';
 import type { Line } from '../registry/append-entry.js';
 import { written } from '../rules/path/forecast.js';
+import { misuse } from '../shared/errors.js';
 import type { Target } from '../shared/target.js';
 import { seconds } from '../shared/text.js';
 import { openSources } from '../sources/open-sources.js';
-import { usage } from './enroll-request.js';
 import { flagHint } from './monitoring.js';
 import type { ChosenAlert } from './pick-alert.js';
 import { aggregates } from './rule-series.js';
@@ -21,13 +21,13 @@ export function refuseSecretsManager(target: Target): void {
   const [key] = deniedKey(target) ?? [];
   if (!key) return;
   const fix = key === 'system' ? ' If it is none, say what it is with --key system=NAME.' : '';
-  throw usage(`By its name, this is a secrets manager, which is never a target.${fix}`);
+  throw misuse(`By its name, this is a secrets manager, which is never a target.${fix}`);
 }
 
 export async function refuseUnusableFault(target: Target, home: string): Promise<void> {
   const problem = target.fault ? await faultProblem(target.fault, home) : actionProblems(target, home).join('\n');
   if (problem)
-    throw usage(`${problem}\nIf the fault is for a worker on another host, --print gives the entry unchecked.`);
+    throw misuse(`${problem}\nIf the fault is for a worker on another host, --print gives the entry unchecked.`);
 }
 
 export async function notesOn(target: Target, { rule }: ChosenAlert, home: string): Promise<string[]> {

@@ -16,7 +16,7 @@ import { sha256 } from '../platform/digest.js';
 import { readOwnJson, readText, replaceFile } from '../platform/files.js';
 import { type Lock, withLock } from '../platform/lock.js';
 import { fromRoot, localFolder, type Root } from '../platform/root.js';
-import { errorCode, EXIT, SmithError } from '../shared/errors.js';
+import { errorCode, misuse, SmithError } from '../shared/errors.js';
 import { damageIn, headsOf, type Join, joinsIn, type Row, soundLines } from './audit-graph.js';
 import { type AuditEvent, type AuditLine, type Damage, isTorn, rowsOf, sealed } from './audit-lines.js';
 import { absentFrom, type Elsewhere, keepHeads, locate, readKeptHeads } from './lost-lines.js';
@@ -154,10 +154,7 @@ const OF_WORKFLOWS = /^(approval|approval_refused|decline|anomaly|clone_\w+|cap_
 /** For a line that a workflow has worded. Whoever reaches Temporal can do that too, so it may not say what became of a fault. */
 export async function appendFromWorkflow(root: Root, line: AuditEvent, options: { key: string }): Promise<string> {
   if (OF_WORKFLOWS.test(line.event)) return appendAudit(root, line, options);
-  throw new SmithError(
-    'No workflow may write this kind of audit line. Find out who else reaches Temporal.',
-    EXIT.usage,
-  );
+  throw misuse('No workflow may write this kind of audit line. Find out who else reaches Temporal.');
 }
 
 const GONE = {

@@ -10,7 +10,7 @@ import { loadRegistry, type Registry } from '../registry/registry.js';
 import { loadSettings } from '../registry/settings.js';
 import { readLapses } from '../rules/coverage/read-coverage.js';
 import { slackIsSetUp } from '../run/slack-post.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { groupBy } from '../shared/group.js';
 import { cardOf, type Target } from '../shared/target.js';
 import { hasSelector, inOrder, type Planned, type GameDaySelection } from './day.js';
@@ -26,8 +26,6 @@ export interface Selected {
   /** The fingerprints in `allowed_signers`, if the day must be signed. */
   keys: string[];
 }
-
-const usage = (message: string): SmithError => new SmithError(message, EXIT.usage);
 
 /** What keeps a target from being read at all. */
 export const problemsOf = ({ problems, broken }: Registry, ids: string[]): Problem[] => [
@@ -70,7 +68,7 @@ function taggedAmong(targets: Target[], typed: string[]): Target[] {
   if (unknown === undefined) return targets.filter((target) => target.tags?.some((tag) => tags.includes(tag)));
   const hint =
     known.size > 0 ? `The tags are: ${[...known].sort().join(', ')}.` : 'Give targets "tags" in the registry.';
-  throw usage(`No enabled target has the tag "${unknown}". ${hint}`);
+  throw misuse(`No enabled target has the tag "${unknown}". ${hint}`);
 }
 
 async function fitting(
@@ -80,7 +78,7 @@ async function fitting(
 ): Promise<Target[]> {
   const enabled = registry.targets.filter((target) => target.enabled);
   if (enabled.length + registry.broken.length === 0)
-    throw usage(`No targets are enrolled and enabled. See ${fromRoot(root, root.readme)} to enroll one.`);
+    throw misuse(`No targets are enrolled and enabled. See ${fromRoot(root, root.readme)} to enroll one.`);
   const tagged = tags.length > 0 ? taggedAmong(enabled, tags) : enabled;
   return due ? dueAmong(root, tagged, live) : tagged;
 }
@@ -90,7 +88,7 @@ export async function select(root: Root, selection: GameDaySelection): Promise<S
   const registry = loadRegistry(root);
   const { settings, problems: ofSettings } = loadSettings(root);
   const problems = [...problemsOf(registry, selection.targets), ...ofSettings];
-  if (problems.length > 0) throw usage(problems.map(describeProblem).join('\n'));
+  if (problems.length > 0) throw misuse(problems.map(describeProblem).join('\n'));
 
   const fit = hasSelector(selection) ? await fitting(root, registry, selection) : [];
   const isTaken = ({ id, env }: Target): boolean =>

@@ -1,6 +1,6 @@
 // This module checks the library's arguments, which no compiler has seen if the caller is JavaScript.
 
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { isFields } from '../shared/json.js';
 import { oneLine } from '../shared/text.js';
 import type { ServerOptions } from './servers.js';
@@ -37,8 +37,6 @@ export const SERVER_KINDS: Kinds<ServerOptions> = {
   certFile: 'text',
   keyFile: 'text',
 };
-
-const misuse = (message: string): SmithError => new SmithError(message, EXIT.usage);
 
 export function checkTarget(method: string, target: unknown): void {
   if (!isText(target)) throw misuse(`${method}() needs a target's id, as a string. status() lists the targets.`);

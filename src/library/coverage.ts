@@ -5,7 +5,7 @@ import { describeProblem } from '../platform/yaml/problem.js';
 import { loadSettings } from '../registry/settings.js';
 import type { Coverage } from '../rules/coverage/coverage.js';
 import { readCoverage } from '../rules/coverage/read-coverage.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { NO_ROOT } from './caller.js';
 import { type ServerOptions, serversFrom, serversToScan } from './servers.js';
 
@@ -17,7 +17,7 @@ export async function findCoverage(
 ): Promise<Coverage | null> {
   if (!serversFrom(options).source && !root) throw NO_ROOT;
   const [problem] = root ? loadSettings(root).problems : [];
-  if (problem) throw new SmithError(describeProblem(problem), EXIT.usage);
+  if (problem) throw misuse(describeProblem(problem));
   return readCoverage(root, {
     servers: serversToScan(options, root),
     needsRoutes: options.alertmanager !== undefined,

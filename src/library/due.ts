@@ -9,7 +9,7 @@ import { definitionHash } from '../registry/definition.js';
 import { loadRegistry } from '../registry/registry.js';
 import type { DueList, DueTarget } from '../report/evidence-screens.js';
 import { readLapses } from '../rules/coverage/read-coverage.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { groupBy } from '../shared/group.js';
 
 export interface DueOptions {
@@ -19,7 +19,7 @@ export interface DueOptions {
 
 export async function listDue(root: Root, options: DueOptions): Promise<DueList> {
   const { targets, broken, problems } = loadRegistry(root);
-  if (problems[0]) throw new SmithError(describeProblem(problems[0]), EXIT.usage);
+  if (problems[0]) throw misuse(describeProblem(problems[0]));
 
   const { records, damage } = decidingRecords(root, LAST_RUNS);
   const history = groupBy(

@@ -3,7 +3,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { findRoot } from '../platform/root.js';
 import { resultOf } from '../run/run-request.js';
-import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
+import { EXIT, misuse, safeMessage, SmithError } from '../shared/errors.js';
 import { checkOptions, checkTarget, SERVER_KINDS } from './arguments.js';
 import { needRoot, type Say } from './caller.js';
 import { EngineKeeper } from './engine-keeper.js';
@@ -45,7 +45,7 @@ export async function openSmith(options: OpenOptions = {}): Promise<Smith> {
     work: (tell: Tell, stop: AbortController) => Promise<T>,
     listener?: ProgressOptions,
   ): Promise<T> {
-    if (closed) throw new SmithError('This Smith is closed. Call openSmith() for another.', EXIT.usage);
+    if (closed) throw misuse('This Smith is closed. Call openSmith() for another.');
     const stop = new AbortController();
     const thrown: unknown[] = [];
     const tell: Tell = (event) => {

@@ -7,7 +7,7 @@ import type { outlineOf } from '../report/scan/scan-outline.js';
 import { unreadZone } from '../rules/coverage/read-coverage.js';
 import type { ScanResult } from '../rules/scan/result.js';
 import { scan, zonesOf } from '../rules/scan/scan.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import type { Topics } from '../zones/calls.js';
 import { entriesOf, linkTo } from '../zones/link.js';
 import { type ServerOptions, serversToScan } from './servers.js';
@@ -33,16 +33,15 @@ export async function scanServers(
   const servers = serversToScan(options, root);
   if (servers.length === 0) {
     const why = root ? 'No target of the registry names a Prometheus.' : 'There is no server to scan.';
-    throw new SmithError(`${why} Name one with "smith scan --prometheus URL".`, EXIT.usage);
+    throw misuse(`${why} Name one with "smith scan --prometheus URL".`);
   }
   const zones = zonesOf(servers);
   if (zones[0] && (options.rules ?? options.routes ?? options.alertmanager))
-    throw new SmithError(
+    throw misuse(
       `No file or address is sent to a zone, and ${zones[0]} has a server. Name one with --prometheus, on a host that reaches it.`,
-      EXIT.usage,
     );
   const { settings, problems = [] } = root ? loadSettings(root) : {};
-  if (problems[0]) throw new SmithError(describeProblem(problems[0]), EXIT.usage);
+  if (problems[0]) throw misuse(describeProblem(problems[0]));
 
   const { result, basis } = await scan({
     servers: servers.filter(({ zone }) => !zone),

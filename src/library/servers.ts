@@ -9,7 +9,7 @@ import { kindOf } from '../rules/engines/engine-kinds.js';
 import type { RuleSource } from '../rules/engines/engine.js';
 import { type ScannedServer, serversOf } from '../rules/scan/scan.js';
 import { addressOf, normalised } from '../rules/servers.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 
 export interface ServerOptions {
   /** The address of the server with the rules and series: Prometheus, Thanos, Mimir or Loki. */
@@ -27,8 +27,6 @@ export interface ServerOptions {
   certFile?: string;
   keyFile?: string;
 }
-
-const misuse = (message: string): SmithError => new SmithError(message, EXIT.usage);
 
 /** What was typed may be the secret itself, so it is never repeated. */
 function variableIn(flag: string, name: string): string {
@@ -100,6 +98,6 @@ export function serversToScan(flags: ServerOptions, root: Root | undefined): Sca
         : [{ name: `the given ${kindOf(source).title}`, source }],
     );
   }
-  if (problems[0]) throw new SmithError(describeProblem(problems[0]), EXIT.usage);
+  if (problems[0]) throw misuse(describeProblem(problems[0]));
   return withFlag(known);
 }

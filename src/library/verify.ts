@@ -9,7 +9,7 @@ import { trustedRecords } from '../evidence/trust.js';
 import { unrecordedRuns } from '../evidence/unrecovered.js';
 import { fromRoot, type Root } from '../platform/root.js';
 import type { Verification } from '../report/evidence-screens.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { needRoot } from './caller.js';
 
 export interface VerifyOptions {
@@ -37,7 +37,7 @@ function checkHead(lines: AuditLine[], prefix: string): { at?: string; covers?: 
 export function verifyRoot(found: Root | undefined, options: VerifyOptions): Verification {
   const prefix = options.head?.trim().toLowerCase();
   if (prefix !== undefined && !/^[0-9a-f]{12,64}$/.test(prefix)) {
-    throw new SmithError('--head takes a hash as Smith printed it, or at least its first 12 hex digits.', EXIT.usage);
+    throw misuse('--head takes a hash as Smith printed it, or at least its first 12 hex digits.');
   }
   const root = needRoot(found);
   const { records, unchained, damage, audit, inFlight } = trustedRecords(root);

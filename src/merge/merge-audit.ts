@@ -15,7 +15,7 @@ import { rowsOf, sealOf } from '../evidence/audit-lines.js';
 import { absentFrom, locate, readKeptHeads } from '../evidence/lost-lines.js';
 import { fileAt, git, linesOf, pastVersions } from '../platform/git.js';
 import { fromRoot, type Root } from '../platform/root.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { oneLine } from '../shared/text.js';
 import { type Conflict, refusal } from './conflicts.js';
 
@@ -52,7 +52,7 @@ function withParents(root: Root, revision: string): string[] {
   const commits = git(root, ['rev-list', '--parents', '-1', '--end-of-options', `${revision}^{commit}`, '--']);
   if (commits) return commits.trim().split(' ');
   const name = oneLine(revision, 80);
-  throw new SmithError(`git knows no commit "${name}" here. Give --from a branch, a commit or a stash.`, EXIT.usage);
+  throw misuse(`git knows no commit "${name}" here. Give --from a branch, a commit or a stash.`);
 }
 
 function including(rows: Row[], more: Row[]): Row[] {

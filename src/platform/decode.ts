@@ -1,7 +1,7 @@
 // This module turns the bytes of a file that people save into text. The file is UTF-8, unless it starts with the
 // byte-order mark of UTF-16.
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 
 /** The limit on any file or reply that Smith reads whole. */
 export const MAX_BYTES = 10 * 1024 * 1024;
@@ -13,6 +13,6 @@ export function decodeText(bytes: Buffer, { fatal = true } = {}): string {
   try {
     return new TextDecoder(encodingOf(bytes), { fatal }).decode(bytes);
   } catch {
-    throw new SmithError('It is not text in UTF-8, or in UTF-16 with a byte-order mark.', EXIT.usage);
+    throw misuse('It is not text in UTF-8, or in UTF-16 with a byte-order mark.');
   }
 }

@@ -1,7 +1,7 @@
 // This module finds an installation's root, and names the files in it.
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 
 const HOME = 'review-resilience/smith';
 
@@ -49,10 +49,7 @@ export function findRoot(flag: string | undefined): Root | undefined {
   const named = flag ?? process.env.SMITH_ROOT;
   if (named) {
     if (existsSync(named)) return rootAt(named);
-    throw new SmithError(
-      `The root ${named} does not exist. Check --root and SMITH_ROOT, or run "smith init".`,
-      EXIT.usage,
-    );
+    throw misuse(`The root ${named} does not exist. Check --root and SMITH_ROOT, or run "smith init".`);
   }
   for (let dir = process.cwd(); ; dir = dirname(dir)) {
     if (existsSync(join(dir, HOME))) return rootAt(dir);

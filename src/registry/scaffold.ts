@@ -9,7 +9,7 @@ import type { ClaimKeys } from '../claims/claims.js';
 import { createFile } from '../platform/files.js';
 import { packagePath } from '../platform/own-folders.js';
 import { fromRoot, type Root, rootAt } from '../platform/root.js';
-import { errorCode, EXIT, SmithError } from '../shared/errors.js';
+import { errorCode, misuse } from '../shared/errors.js';
 import { typeOf } from '../sources/source-kind.js';
 import { ALERT_SOURCES } from '../sources/source-kinds.js';
 import { type Entry, entrySchema, OWN_KEYS } from './target-schema.js';
@@ -112,10 +112,7 @@ function makeHome(root: Root): void {
     mkdirSync(root.home, { recursive: true });
   } catch (error) {
     if (errorCode(error) !== 'ENOTDIR' && errorCode(error) !== 'EEXIST') throw error;
-    throw new SmithError(
-      `A file is in the way of the folder ${root.home}. Move it, or use another --root.`,
-      EXIT.usage,
-    );
+    throw misuse(`A file is in the way of the folder ${root.home}. Move it, or use another --root.`);
   }
 }
 

@@ -1,7 +1,7 @@
 // This module turns `--since`, `--until` and `--quarter` into the period that a report covers.
 import { DateTime } from 'luxon';
 import { instantOf, readDate } from '../shared/dates.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse, type SmithError } from '../shared/errors.js';
 import { oneLine } from '../shared/text.js';
 
 /** The time that a report covers, in epoch milliseconds. Both ends are included, and null leaves one open. */
@@ -18,7 +18,7 @@ export interface PeriodFlags {
 }
 
 const refusal = (flag: string, typed: string, cause: string): SmithError =>
-  new SmithError(`${flag} "${oneLine(typed, 40)}" ${cause}`, EXIT.usage);
+  misuse(`${flag} "${oneLine(typed, 40)}" ${cause}`);
 
 function quarterOf(typed: string): Period {
   const text = typed.trim().replace(/^(q\d)[- /]?(\d{4})$/i, '$2-$1');
@@ -42,12 +42,12 @@ function boundOf(flag: '--since' | '--until', typed: string): { ms: number; labe
 export function periodOf({ since, until, quarter }: PeriodFlags): Period {
   if (quarter !== undefined) {
     if (since === undefined && until === undefined) return quarterOf(quarter);
-    throw new SmithError('--quarter sets both dates. Leave out either it, or --since and --until.', EXIT.usage);
+    throw misuse('--quarter sets both dates. Leave out either it, or --since and --until.');
   }
   const from = since === undefined ? undefined : boundOf('--since', since);
   const to = until === undefined ? undefined : boundOf('--until', until);
   if (from && to && from.ms > to.ms) {
-    throw new SmithError(`--since ${from.label} is after --until ${to.label}. Swap them.`, EXIT.usage);
+    throw misuse(`--since ${from.label} is after --until ${to.label}. Swap them.`);
   }
   const label = from && to ? `${from.label} to ${to.label}` : from ? `Since ${from.label}` : to && `Until ${to.label}`;
   return { label: label ?? 'All runs', sinceMs: from?.ms ?? null, untilMs: to?.ms ?? null };

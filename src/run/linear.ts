@@ -6,7 +6,7 @@ import type { RouteSettings } from '../platform/http/endpoint.js';
 import { unknownFrom } from '../platform/http/failure.js';
 import type { Root } from '../platform/root.js';
 import { loadSettings } from '../registry/settings.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse, SmithError } from '../shared/errors.js';
 import { codeBlock } from '../shared/markup.js';
 import { closingMessage } from './messages.js';
 import { isTicket, type Outcome, targetsNamedIn, type TurnedAway } from './run-request.js';
@@ -32,7 +32,7 @@ export interface Ticket {
 }
 
 const notFound = (ref: string): SmithError =>
-  new SmithError(`Linear has no ticket ${ref} that this key may read. Check the ticket's id.`, EXIT.usage);
+  misuse(`Linear has no ticket ${ref} that this key may read. Check the ticket's id.`);
 
 function refusal(ref: string, errors: z.output<typeof replyShape>['errors']): SmithError {
   const has = (code: string): boolean => errors.some(({ extensions }) => extensions?.code === code);
@@ -45,7 +45,7 @@ function refusal(ref: string, errors: z.output<typeof replyShape>['errors']): Sm
 /** Sent once: a comment that timed out may have been made. */
 async function ask(ref: string, json: object, settings: RouteSettings | undefined, home: string): Promise<unknown> {
   if (!process.env.LINEAR_API_KEY?.trim()) {
-    throw new SmithError(`${ref} is a Linear ticket. Set LINEAR_API_KEY to use it, or name a target.`, EXIT.usage);
+    throw misuse(`${ref} is a Linear ticket. Set LINEAR_API_KEY to use it, or name a target.`);
   }
   const service = {
     url: process.env.LINEAR_API_URL?.trim() || 'https://api.linear.app/graphql',

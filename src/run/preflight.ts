@@ -9,7 +9,7 @@ import { describeProblem, type Problem } from '../platform/yaml/problem.js';
 import { readRegistryAhead } from '../registry/read-ahead.js';
 import { loadRegistry } from '../registry/registry.js';
 import { loadSettings } from '../registry/settings.js';
-import { EXIT, safeMessage, SmithError } from '../shared/errors.js';
+import { misuse, safeMessage } from '../shared/errors.js';
 import { cardOf, type Target } from '../shared/target.js';
 import { linkTo, subjectOf } from '../zones/link.js';
 import { CHECKS, findObstacle, type GateInput, killSwitchCheck, notEnrolled, ZONE_GATES } from './gates.js';
@@ -24,7 +24,7 @@ export interface PreflightOptions extends Pick<GateInput, 'findObstacle' | 'live
 }
 
 function rejectProblems(problems: Problem[]): void {
-  if (problems.length > 0) throw new SmithError(problems.map(describeProblem).join('\n'), EXIT.usage);
+  if (problems.length > 0) throw misuse(problems.map(describeProblem).join('\n'));
 }
 
 function storageProblem(root: Root): string | undefined {

@@ -16,7 +16,7 @@ import {
 import { type CronFields, readCron } from '../registry/cron.js';
 import type { Registry } from '../registry/registry.js';
 import type { RunRequest } from '../run/run-request.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { EXPERIMENT, WORKFLOW_TASK_TIMEOUT } from '../shared/protocol.js';
 import type { Target } from '../shared/target.js';
 
@@ -223,9 +223,8 @@ export async function setPaused(engine: Engine, registry: Registry, change: Paus
   const existing = (await compare(engine, registry)).filter(({ found }) => found);
   const chosen = existing.filter(({ target }) => target === (change.target ?? target));
   if (change.target !== undefined && chosen.length === 0) {
-    throw new SmithError(
+    throw misuse(
       'That target has no schedule. "smith schedule list" shows those that do, and "smith schedule sync" adds new ones.',
-      EXIT.usage,
     );
   }
   const states: ScheduleState[] = [];

@@ -25,6 +25,9 @@ export class SmithError extends Error {
   }
 }
 
+/** Bad usage or configuration. */
+export const misuse = (message: string): SmithError => new SmithError(message, EXIT.usage);
+
 /** The system's code for an error, such as ENOSPC. */
 export function errorCode(error: unknown): string | undefined {
   const code = error instanceof Error && 'code' in error ? error.code : undefined;

@@ -10,7 +10,7 @@ import { listUnrecovered } from '../evidence/unrecovered.js';
 import { isKillSwitchEngaged } from '../journal/kill-switch.js';
 import { readInflight } from '../journal/run-folders.js';
 import type { Root } from '../platform/root.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 
 /** Each new record adds an audit line, so the records are read again only when that log has changed. */
 function recordReader(root: Root): () => RecordFile[] {
@@ -64,9 +64,8 @@ export async function serveMetrics(root: Root, port: number, host: string): Prom
       );
   });
   await once(server.listen(port, host), 'listening').catch(() => {
-    throw new SmithError(
+    throw misuse(
       `Metrics cannot be served on port ${port}. Choose another with --metrics-port, or check --metrics-host.`,
-      EXIT.usage,
     );
   });
   return server;

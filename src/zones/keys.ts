@@ -8,7 +8,7 @@ import { stateStores } from '../journal/run-folders.js';
 import { discardFile, listFolder, orNothing, readText, replaceFile } from '../platform/files.js';
 import { fromRoot, publicKeyPath, type Root } from '../platform/root.js';
 import { CONTROL_NAME, ZONE_NAME, ZONE_NAME_RULE } from '../registry/target-schema.js';
-import { EXIT, SmithError } from '../shared/errors.js';
+import { misuse } from '../shared/errors.js';
 import { oneLine } from '../shared/text.js';
 
 /** One end's own private key, and the other end's public one. */
@@ -16,8 +16,6 @@ export interface Keys {
   own: KeyObject;
   other: KeyObject;
 }
-
-const misuse = (message: string): SmithError => new SmithError(message, EXIT.usage);
 
 const hostOf = (name: string): string => (name === CONTROL_NAME ? "control's host" : `the host of ${name}`);
 

@@ -8,7 +8,7 @@ import { findRoot } from '../../platform/root.js';
 import { progressBar } from '../../report/scan/scan-screen.js';
 import { renderCoverage, renderNoServers } from '../../rules/coverage/coverage-screen.js';
 import { NO_COVERAGE } from '../../rules/coverage/coverage.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { oneLine } from '../../shared/text.js';
 import { action, type GlobalOptions } from '../context.js';
 import { withServerFlags } from '../server-flags.js';
@@ -21,7 +21,7 @@ interface CoverageOptions extends GlobalOptions, ServerOptions {
 function percentFrom(flag: string, typed = '0'): number {
   const percent = Number(/^\s*(\d+(?:\.\d+)?)\s*%?\s*$/.exec(typed)?.[1]);
   if (percent <= 100) return percent;
-  throw new SmithError(`${flag} "${oneLine(typed, 40)}" is not a percentage. Give 0 to 100, such as 80.`, EXIT.usage);
+  throw misuse(`${flag} "${oneLine(typed, 40)}" is not a percentage. Give 0 to 100, such as 80.`);
 }
 
 export default async function coverage(options: CoverageOptions): Promise<ExitCode> {

@@ -9,7 +9,7 @@ import { NOT_SIGNED } from '../../library/sign-request.js';
 import { printProgress, printResult } from '../../platform/output.js';
 import { findRoot } from '../../platform/root.js';
 import type { RunStatus } from '../../run/run-request.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse, SmithError } from '../../shared/errors.js';
 import { oneLine } from '../../shared/text.js';
 import { ask } from '../ask.js';
 import { action, type GlobalOptions, KEY_HELP, osUser } from '../context.js';
@@ -47,11 +47,10 @@ async function theOneWaiting(options: DecideOptions, { client, queue }: Connecte
     ...requests.map(({ id }) => id),
   ];
   if (waiting.length === 1 && waiting[0]) return waiting[0];
-  throw new SmithError(
+  throw misuse(
     waiting.length === 0
       ? 'Nothing is waiting for approval. "smith status" shows what is in flight.'
       : `Several are waiting: ${waiting.join(', ')}. Name one: "smith ${options.decision} ID".`,
-    EXIT.usage,
   );
 }
 
@@ -65,10 +64,7 @@ async function payloadFor(options: DecideOptions, id: string, { to_sign }: Statu
   const listed = key === undefined ? await ask(options, 'signingKeys', null) : [];
   const signature = await signWithOwnKey(approvalStatement({ id, definitions }, execution), key, listed);
   if (signature === undefined && options.print)
-    throw new SmithError(
-      'This approval must be signed. Name a key with --key FILE, or add one to your agent.',
-      EXIT.usage,
-    );
+    throw misuse('This approval must be signed. Name a key with --key FILE, or add one to your agent.');
   if (signature) printProgress(oneLine(`Signed for ${id}: ${definitions.map(({ target }) => target).join(', ')}.`));
   return { by, reason, signature };
 }
@@ -95,7 +91,7 @@ async function answerWaiting(options: DecideOptions, connected: Connected, id: s
   const what = (await kindOf(connected, id)) === 'run' ? 'run' : 'game day';
   const before = await queryStatus<Status>(connected, id);
   if (before.phase !== 'awaiting_approval')
-    throw new SmithError(`The ${what} ${id} is not waiting for approval: its phase is ${before.phase}.`, EXIT.usage);
+    throw misuse(`The ${what} ${id} is not waiting for approval: its phase is ${before.phase}.`);
   const payload = await payloadFor(options, id, before);
   if (options.print) {
     printProgress(`Nothing was sent. In Temporal's UI, send ${oneLine(id)} the signal "approve" with this payload:`);
@@ -126,7 +122,7 @@ export default async function decide(options: DecideOptions, named: string | und
   }
   const { decision, reason, risk, key, print, by = osUser() } = options;
   if (print || key !== undefined)
-    throw new SmithError(`--print and --key are for runs and game days, and ${id} asks for a clone cap.`, EXIT.usage);
+    throw misuse(`--print and --key are for runs and game days, and ${id} asks for a clone cap.`);
   const reply = await answerCapRequest(connected.client, connected.queue, id, { decision, by, reason, risk });
   printResult(options, quotaReplyJson(reply), () => quotaReplyText(reply));
   return EXIT.ok;

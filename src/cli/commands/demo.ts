@@ -19,7 +19,7 @@ import { printProgress, printResult } from '../../platform/output.js';
 import type { Root } from '../../platform/root.js';
 import { findTemporal } from '../../platform/temporal/temporal-program.js';
 import { isBroken, type ScanResult } from '../../rules/scan/result.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { action, type GlobalOptions } from '../context.js';
 
 interface DemoOptions extends GlobalOptions {
@@ -83,7 +83,7 @@ async function perform(stage: Stage, options: DemoOptions, signal: AbortSignal):
 
 export default async function demo(options: DemoOptions): Promise<ExitCode> {
   if (!canWriteFile(resolve(options.out))) {
-    throw new SmithError(`The report cannot be written to ${options.out}. Name another file with --out.`, EXIT.usage);
+    throw misuse(`The report cannot be written to ${options.out}. Name another file with --out.`);
   }
   printProgress(renderOpening());
   const stage = new Stage(await findTemporal(printProgress));

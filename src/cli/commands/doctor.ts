@@ -8,7 +8,7 @@ import { printProgress, printResult } from '../../platform/output.js';
 import { duration } from '../../platform/yaml/fields.js';
 import { suggestion } from '../../platform/yaml/schema-check.js';
 import { loadRegistry, type Registry } from '../../registry/registry.js';
-import { EXIT, SmithError, type ExitCode } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import type { Target } from '../../shared/target.js';
 import { oneLine, seconds } from '../../shared/text.js';
 import { action, requireRoot, type GlobalOptions } from '../context.js';
@@ -26,14 +26,14 @@ function targetsToCheck({ targets, broken, problems }: Registry, id: string | un
     targets.map((target) => target.id),
   );
   const fix = meant ? `Did you mean ${meant}?` : '"smith list" shows the targets.';
-  throw new SmithError(`The registry has no target ${oneLine(id, 60)}. ${fix}`, EXIT.usage);
+  throw misuse(`The registry has no target ${oneLine(id, 60)}. ${fix}`);
 }
 
 function watchSeconds(typed: string, id: string | undefined): number {
-  if (id === undefined) throw new SmithError('--watch needs one target: smith doctor TARGET --watch 2m', EXIT.usage);
+  if (id === undefined) throw misuse('--watch needs one target: smith doctor TARGET --watch 2m');
   const { data } = duration({ min: 1, max: 3600 }).safeParse(typed);
   if (data !== undefined) return data;
-  throw new SmithError(`--watch "${oneLine(typed, 40)}" is not a time from 1s to 1h, such as 2m.`, EXIT.usage);
+  throw misuse(`--watch "${oneLine(typed, 40)}" is not a time from 1s to 1h, such as 2m.`);
 }
 
 export default async function doctor(

@@ -1,7 +1,7 @@
 // This module is `smith enroll`, which turns an alerting rule into a registry entry. It saves only at its very end, so
 // any refusal leaves the root as it was.
 import type { Command } from 'commander';
-import { keysFrom, merged, usage } from '../../enroll/enroll-request.js';
+import { keysFrom, merged } from '../../enroll/enroll-request.js';
 import { serverAt } from '../../enroll/monitoring.js';
 import { composeDrills, gapsIn, renderDrills } from '../../enroll/new-drills.js';
 import { composeEntry, withFiles } from '../../enroll/new-entry.js';
@@ -14,7 +14,7 @@ import { warning } from '../../platform/screen.js';
 import { describeProblem } from '../../platform/yaml/problem.js';
 import { loadSettings } from '../../registry/settings.js';
 import { scan } from '../../rules/scan/scan.js';
-import { EXIT, type ExitCode } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { action, repeated, requireRoot } from '../context.js';
 import { type EnrollOptions, gatherEnrolment } from '../enroll-questions.js';
 
@@ -22,7 +22,7 @@ import { type EnrollOptions, gatherEnrolment } from '../enroll-questions.js';
 async function enrollDrills(options: EnrollOptions, id: string | undefined): Promise<ExitCode> {
   const stray = (['rule', 'label', 'service', 'fault', 'set'] as const).find((flag) => options[flag] !== undefined);
   if (id ?? stray)
-    throw usage(
+    throw misuse(
       `--drills covers every rule and names its targets itself. Leave out ${stray ? `--${stray}` : 'the id'}.`,
     );
   const root = requireRoot(options);
@@ -30,7 +30,7 @@ async function enrollDrills(options: EnrollOptions, id: string | undefined): Pro
   const file = openRegistry(root);
   const keys = keysFrom(options.key ?? [], home);
   const [known] = serversToScan({ prometheus: options.prometheus, alertmanager: options.alertmanager }, root);
-  if (!known || !options.prometheus) throw usage('--drills needs --prometheus URL, the server that has the rules.');
+  if (!known || !options.prometheus) throw misuse('--drills needs --prometheus URL, the server that has the rules.');
   const sources = file.registry.targets.flatMap(({ alert_source }) =>
     alert_source.filter(({ type }) => type === 'alertmanager'),
   );
@@ -47,7 +47,7 @@ async function enrollDrills(options: EnrollOptions, id: string | undefined): Pro
         : undefined,
   };
   const { settings, problems } = loadSettings(root);
-  if (problems[0]) throw usage(describeProblem(problems[0]));
+  if (problems[0]) throw misuse(describeProblem(problems[0]));
   const found = await scan({ servers: [server], home, ignore: settings.coverage.ignore });
   const { entries, result } = await composeDrills(found, file, { server, owner: options.owner, keys, home });
   for (const lines of entries) targetOf(file, lines);

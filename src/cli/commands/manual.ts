@@ -8,7 +8,7 @@ import { printResult } from '../../platform/output.js';
 import { packagePath } from '../../platform/own-folders.js';
 import { fields, screen } from '../../platform/screen.js';
 import { suggestion } from '../../platform/yaml/schema-check.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { oneLine } from '../../shared/text.js';
 import { action, type GlobalOptions } from '../context.js';
 
@@ -40,7 +40,7 @@ function findPage(pages: Page[], typed: string): Page {
     pages.map(({ name }) => name),
   );
   const fix = meant ? `Did you mean ${meant}?` : '"smith manual" lists the pages.';
-  throw new SmithError(`The manual has no page ${oneLine(typed, 40)}. ${fix}`, EXIT.usage);
+  throw misuse(`The manual has no page ${oneLine(typed, 40)}. ${fix}`);
 }
 
 export default function manual(options: GlobalOptions, name?: string): ExitCode {

@@ -6,7 +6,7 @@ import { isKillSwitchEngaged } from '../../journal/kill-switch.js';
 import { mergeEvidence } from '../../merge/merge-files.js';
 import { printResult } from '../../platform/output.js';
 import { type MergeResult, renderMerge } from '../../report/evidence-screens.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { oneLine } from '../../shared/text.js';
 import { action, type GlobalOptions, osUser, requireRoot } from '../context.js';
 
@@ -18,7 +18,7 @@ interface MergeOptions extends GlobalOptions {
 
 export default async function merge(options: MergeOptions): Promise<ExitCode> {
   const reason = options.reason === undefined ? undefined : oneLine(options.reason, 500);
-  if (reason === '') throw new SmithError('--reason is empty. Say what became of the missing lines.', EXIT.usage);
+  if (reason === '') throw misuse('--reason is empty. Say what became of the missing lines.');
   const root = requireRoot(options);
   const merged = await mergeEvidence(root, { by: oneLine(options.by ?? osUser(), 100), reason, from: options.from });
   const { records, audit, damage } = trustedRecords(root);

@@ -6,7 +6,7 @@ import { appendAudit } from '../../evidence/audit-log.js';
 import { withLock } from '../../platform/lock.js';
 import { printResult } from '../../platform/output.js';
 import { localFolder, type Root } from '../../platform/root.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse, type SmithError } from '../../shared/errors.js';
 import { iso, oneLine } from '../../shared/text.js';
 import { action, type GlobalOptions, osUser, requireRoot } from '../context.js';
 
@@ -25,13 +25,13 @@ function choose(root: Root, decision: Options['decision'], named: string | undef
   if (chosen && others.length === 0) return chosen;
 
   const choices = open.map(({ target }) => target).join(', ');
-  const misuse = (message: string): SmithError => new SmithError(oneLine(message), EXIT.usage);
-  if (chosen) throw misuse(`Name the target to ${decision}: ${choices}.`);
+  const unfit = (message: string): SmithError => misuse(oneLine(message));
+  if (chosen) throw unfit(`Name the target to ${decision}: ${choices}.`);
   if (all.some(({ target }) => target === named)) {
-    throw misuse(`${named} is quarantined already. "smith quarantine release ${named}" ends that.`);
+    throw unfit(`${named} is quarantined already. "smith quarantine release ${named}" ends that.`);
   }
   const what = decision === 'release' ? 'quarantine' : 'proposal';
-  throw misuse(
+  throw unfit(
     `There is no ${what} to ${decision}${named ? ` for ${named}` : ''}.${choices && ` Choose from ${choices}.`}`,
   );
 }

@@ -3,7 +3,7 @@
 import type { Command } from 'commander';
 import { printProgress, printResult } from '../../platform/output.js';
 import { markMended, recover, recoveryExitCode, recoveryLine } from '../../run/rescue.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { type ExitCode, misuse } from '../../shared/errors.js';
 import { oneLine } from '../../shared/text.js';
 import { action, type GlobalOptions, osUser, requireRoot } from '../context.js';
 
@@ -16,10 +16,7 @@ interface RecoverOptions extends GlobalOptions {
 export default async function recoverCommand(options: RecoverOptions): Promise<ExitCode> {
   const { mended = false, reason = '', by = osUser() } = options;
   if (mended !== (reason.trim() !== ''))
-    throw new SmithError(
-      '--mended and --reason go together. Say how the fault was undone, for the audit log.',
-      EXIT.usage,
-    );
+    throw misuse('--mended and --reason go together. Say how the fault was undone, for the audit log.');
   const [root, who] = [requireRoot(options), oneLine(by, 100)];
   const say = (line: string): void => printProgress(oneLine(line));
   const recovered = await (mended ? markMended(root, who, reason, say) : recover(root, who, say));

@@ -4,7 +4,7 @@ import { quotaReplyJson, quotaReplyText } from '../../clones/clone-screens.js';
 import { parseQuotaRequest, type QuotaRequest } from '../../clones/quota-messages.js';
 import { printResult } from '../../platform/output.js';
 import { findRoot } from '../../platform/root.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { action, type GlobalOptions, osUser } from '../context.js';
 
 interface Options extends GlobalOptions {
@@ -16,8 +16,6 @@ interface Options extends GlobalOptions {
   reason?: string;
   by?: string;
 }
-
-const misuse = (message: string): SmithError => new SmithError(message, EXIT.usage);
 
 function kindOfRequest({ scope, role, teardown, clone, cap }: Options): QuotaRequest['request'] {
   if (clone !== undefined && role !== undefined) {

@@ -20,7 +20,7 @@ import { reportMarkdown } from '../../report/markdown.js';
 import { type Report, reportJson, reportOf } from '../../report/model.js';
 import { type Period, type PeriodFlags, periodOf } from '../../report/period.js';
 import { readCoverageAndLapses } from '../../rules/coverage/read-coverage.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { cardOf } from '../../shared/target.js';
 import { oneLine } from '../../shared/text.js';
 import { action, type GlobalOptions, requireRoot } from '../context.js';
@@ -48,12 +48,12 @@ function formatOf({ format, out = '-', json }: ReportOptions): Format {
   if (format === undefined) return out === '-' && json ? 'json' : (formatNamed(extname(out).slice(1)) ?? 'html');
   const named = formatNamed(format);
   if (named) return named;
-  throw new SmithError(`--format "${oneLine(format, 40)}" is not known. Use csv, html, json or md.`, EXIT.usage);
+  throw misuse(`--format "${oneLine(format, 40)}" is not known. Use csv, html, json or md.`);
 }
 
 async function gather(root: Root, period: Period): Promise<Report> {
   const { targets, broken, problems } = loadRegistry(root);
-  if (problems[0]) throw new SmithError(describeProblem(problems[0]), EXIT.usage);
+  if (problems[0]) throw misuse(describeProblem(problems[0]));
   const evidence = trustedRecords(root);
   const { records, unchained, damage, audit } = evidence;
   // The view by control says whether a record verifies, so it makes the further checks of `smith verify`.
@@ -87,7 +87,7 @@ export default async function report(options: ReportOptions): Promise<ExitCode> 
   const format = formatOf(options);
   const out = options.out ?? (format === 'html' ? 'smith-report.html' : '-');
   if (out === '-' && options.json && format !== 'json') {
-    throw new SmithError(`--json prints only JSON. Send the ${format} to a file with --out.`, EXIT.usage);
+    throw misuse(`--json prints only JSON. Send the ${format} to a file with --out.`);
   }
   const root = requireRoot(options);
   const gathered = await gather(root, period);

@@ -1,7 +1,7 @@
 // This module is `smith resume`, which lifts the kill switch.
 import type { Command } from 'commander';
 import { printProgress, printResult } from '../../platform/output.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { urgentLines } from '../../status/status-screens.js';
 import { ask } from '../ask.js';
 import { action, type GlobalOptions, osUser } from '../context.js';
@@ -13,7 +13,7 @@ interface ResumeOptions extends GlobalOptions {
 
 export default async function resume(options: ResumeOptions): Promise<ExitCode> {
   const { reason, by = osUser() } = options;
-  if (reason.trim() === '') throw new SmithError('--reason is empty. Say why it is safe to run again.', EXIT.usage);
+  if (reason.trim() === '') throw misuse('--reason is empty. Say why it is safe to run again.');
   const lifted = await ask(options, 'resume', { by, reason });
   urgentLines(await ask(options, 'status', null)).forEach(printProgress);
   printResult(options, { kill_switch: { engaged: false, reason: null }, lifted }, () =>

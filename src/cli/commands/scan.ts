@@ -8,7 +8,7 @@ import { findRoot } from '../../platform/root.js';
 import { fails, scanJunit, type Outline, outlineOf } from '../../report/scan/scan-outline.js';
 import { scanPage } from '../../report/scan/scan-page.js';
 import { progressBar, renderScan } from '../../report/scan/scan-screen.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { action, type GlobalOptions } from '../context.js';
 import { saveReport } from '../save-report.js';
 import { withServerFlags } from '../server-flags.js';
@@ -23,7 +23,7 @@ function writerFor({ out, strict = false }: ScanOptions): ((outline: Outline) =>
   const ending = extname(out).toLowerCase();
   if (ending === '.xml') return (outline) => scanJunit(outline, strict);
   if (/^\.html?$/.test(ending)) return (outline) => scanPage(outline, Date.now());
-  throw new SmithError('--out needs a name that ends in .html, for a page, or in .xml, for JUnit.', EXIT.usage);
+  throw misuse('--out needs a name that ends in .html, for a page, or in .xml, for JUnit.');
 }
 
 async function scanCommand(options: ScanOptions): Promise<ExitCode> {

@@ -8,7 +8,7 @@ import { describeProblem } from '../../platform/yaml/problem.js';
 import { loadRegistry, type Registry } from '../../registry/registry.js';
 import { renderSchedules, renderSync } from '../../schedules/schedule-screens.js';
 import type { ScheduleState } from '../../schedules/sync.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { action, type GlobalOptions, osUser, requireRoot } from '../context.js';
 
 type Verb = 'sync' | 'list' | 'pause' | 'resume';
@@ -30,7 +30,7 @@ async function sync(options: GlobalOptions, root: Root, registry: Registry): Pro
   const causes = existsSync(root.registry)
     ? registry.problems.map(describeProblem)
     : [`There is no ${fromRoot(root, root.registry)}. Check --root and SMITH_ROOT.`];
-  if (causes.length > 0) throw new SmithError(`No schedule was changed. ${causes.join(' ')}`, EXIT.usage);
+  if (causes.length > 0) throw misuse(`No schedule was changed. ${causes.join(' ')}`);
 
   printProgress("Bringing Temporal's schedules in step with the registry…");
   const { syncSchedules } = await import('../../schedules/sync.js');

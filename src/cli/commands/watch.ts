@@ -5,7 +5,7 @@ import { findRoot } from '../../platform/root.js';
 import { holdRunningEngine } from '../../platform/temporal/locate.js';
 import { rescueStranded } from '../../run/rescue.js';
 import type { RunStatus } from '../../run/run-request.js';
-import { EXIT, type ExitCode, SmithError } from '../../shared/errors.js';
+import { EXIT, type ExitCode, misuse } from '../../shared/errors.js';
 import { ask } from '../ask.js';
 import { action, type GlobalOptions } from '../context.js';
 import { isLatest, showEndedDay, watchDay } from '../game-day-watch.js';
@@ -26,7 +26,7 @@ export default async function watch(options: GlobalOptions, runId: string | unde
   if (day?.phase === 'done') return showEndedDay(options, day);
   if (!day && found.outcome) return printOutcome(options, found.outcome);
   const id = day?.id ?? found.run_id;
-  if (id === null) throw new SmithError('No run is in flight. Start one with "smith run TARGET".', EXIT.usage);
+  if (id === null) throw misuse('No run is in flight. Start one with "smith run TARGET".');
 
   const [{ connect, kindOf }, { followInView }] = await Promise.all([
     import('../../client.js'),

@@ -4,7 +4,7 @@ import { closeSync, openSync } from 'node:fs';
 import { get } from 'node:http';
 import { basename, dirname, resolve as resolvePath } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EXIT, SmithError } from '../../shared/errors.js';
+import { misuse, SmithError } from '../../shared/errors.js';
 import { freePort, isPortFree, LOOPBACK } from '../ports.js';
 
 const START_TIMEOUT_MS = 60_000;
@@ -43,14 +43,13 @@ interface Ports {
 async function claimPort(asked: number | undefined, flag: string): Promise<number> {
   if (!asked) return freePort();
   if (await isPortFree(asked)) return asked;
-  throw new SmithError(
+  throw misuse(
     `Port ${asked} is in use, or not open to this user. Stop what listens there, or choose another with ${flag}.`,
-    EXIT.usage,
   );
 }
 
 async function choosePorts({ port, uiPort, ui = true }: DevServerOptions): Promise<Ports> {
-  if (ui && port && port === uiPort) throw new SmithError('--port and --ui-port must differ.', EXIT.usage);
+  if (ui && port && port === uiPort) throw misuse('--port and --ui-port must differ.');
   return {
     grpc: await claimPort(port, '--port'),
     http: await freePort(),

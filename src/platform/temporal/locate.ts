@@ -6,7 +6,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { ClientConnectConfig } from '@temporalio/envconfig';
-import { EXIT, SmithError } from '../../shared/errors.js';
+import { misuse, SmithError } from '../../shared/errors.js';
 import { discardFile, listFolder, readOwnJson, replaceFile } from '../files.js';
 import { identify, type ProcessId, stateOf } from '../processes.js';
 import { localFolder, type Root } from '../root.js';
@@ -109,9 +109,8 @@ async function configuredEngine(): Promise<Engine | undefined> {
       ? { connection, namespace, queue: queueName(), uiUrl: null, isTransient: false }
       : undefined;
   } catch {
-    throw new SmithError(
+    throw misuse(
       "Temporal's settings cannot be read. Check TEMPORAL_PROFILE, TEMPORAL_CONFIG_FILE and the files that the TEMPORAL_TLS_* variables name.",
-      EXIT.usage,
     );
   }
 }

@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { errorCode, EXIT, SmithError } from '../../shared/errors.js';
+import { errorCode, misuse, SmithError } from '../../shared/errors.js';
 import { listFolder } from '../files.js';
 import { withLock } from '../lock.js';
 import { cacheFolder } from '../own-folders.js';
@@ -59,9 +59,8 @@ async function install(cache: string, destination: string, onProgress: Progress)
 function namedProgram(name: string): string {
   const program = name.includes('/') ? resolve(name) : findOnPath(name);
   if (program && isProgram(program)) return program;
-  throw new SmithError(
+  throw misuse(
     'SMITH_TEMPORAL_CLI does not name a program that can be run. Set it to the path of "temporal", or unset it.',
-    EXIT.usage,
   );
 }
 

@@ -13,7 +13,7 @@ import type { Root } from '../../platform/root.js';
 import { describeProblem } from '../../platform/yaml/problem.js';
 import { loadRegistry } from '../../registry/registry.js';
 import { loadSettings } from '../../registry/settings.js';
-import { EXIT, safeMessage, SmithError } from '../../shared/errors.js';
+import { EXIT, misuse, safeMessage, SmithError } from '../../shared/errors.js';
 import { groupBy } from '../../shared/group.js';
 import type { Target } from '../../shared/target.js';
 import { iso } from '../../shared/text.js';
@@ -242,7 +242,7 @@ export const unreadZone = (zone: string, error: unknown): Coverage['unreadable']
 
 async function gather(root: Root | undefined, scope: CoverageScope): Promise<CoverageInput> {
   const { targets = [], problems = [] } = root ? loadRegistry(root) : {};
-  if (problems[0]) throw new SmithError(describeProblem(problems[0]), EXIT.usage);
+  if (problems[0]) throw misuse(describeProblem(problems[0]));
   const { servers = serversOf(targets), asOfMs } = scope;
   const ignore = root ? loadSettings(root).settings.coverage.ignore : [];
   const listed = await Promise.all([

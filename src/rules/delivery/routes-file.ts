@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import * as z from 'zod';
 import { describeProblem, type Flaw, type Path } from '../../platform/yaml/problem.js';
 import { asUnusable, parseBytes, type YamlFile } from '../../platform/yaml/yaml-file.js';
-import { EXIT, SmithError } from '../../shared/errors.js';
+import { misuse } from '../../shared/errors.js';
 import { isFields } from '../../shared/json.js';
 import { type Configuration, configurationFrom } from '../../sources/alertmanager/configuration.js';
 import { testOf } from '../../sources/alertmanager/route-matchers.js';
@@ -119,13 +119,13 @@ function load(file: string): YamlFile {
     return parseBytes(file, readFileSync(file));
   } catch (error) {
     const { line, message, fix } = asUnusable(error);
-    throw new SmithError(describeProblem({ file, line, key: '', message, fix }), EXIT.usage);
+    throw misuse(describeProblem({ file, line, key: '', message, fix }));
   }
 }
 
 export function readRoutesFile(file: string): Configuration {
   const yaml = load(file);
-  if (yaml.flaws[0]) throw new SmithError(describeProblem(yaml.flaws[0].problem), EXIT.usage);
+  if (yaml.flaws[0]) throw misuse(describeProblem(yaml.flaws[0].problem));
   try {
     const configuration = configurationFrom(printed(yaml.value, []), (path) => ({
       file,
@@ -134,6 +134,6 @@ export function readRoutesFile(file: string): Configuration {
     checkNames(configuration);
     return configuration;
   } catch (error) {
-    throw new SmithError(describeProblem(yaml.locate(flawOf(error))), EXIT.usage);
+    throw misuse(describeProblem(yaml.locate(flawOf(error))));
   }
 }

@@ -5,7 +5,7 @@ import { distance } from 'fastest-levenshtein';
 import { isNode, LineCounter, parseAllDocuments } from 'yaml';
 import * as z from 'zod';
 import { decodeText } from '../../platform/decode.js';
-import { errorCode, EXIT, SmithError } from '../../shared/errors.js';
+import { errorCode, misuse } from '../../shared/errors.js';
 import { isFields } from '../../shared/json.js';
 import { oneLine } from '../../shared/text.js';
 import { placed, type UnplacedRule } from '../engines/engine-api.js';
@@ -65,7 +65,7 @@ function groupListsIn(value: unknown, path: Path = []): { path: Path; groups: un
 function readRuleFile(path: string): UnplacedRule[] {
   const file = oneLine(path);
   const refuse = (why: string, line?: number): never => {
-    throw new SmithError(`${file}${line ? `:${line}` : ''}: ${why}`, EXIT.usage);
+    throw misuse(`${file}${line ? `:${line}` : ''}: ${why}`);
   };
   const orRefuse = <T>(read: () => T, why: (error: unknown) => string): T => {
     try {
