@@ -14,12 +14,13 @@ export type Injected = { faultAt: number } | { stop: Stop };
 
 const FAULT_CHECK_EVERY_SECONDS = 0.25;
 
-const interrupted = (detail: string): Stop => ({ reason: 'interrupted', detail });
+export const interrupted = (detail: string): Stop => ({ reason: 'interrupted', detail });
 const SECOND_TIME = interrupted('The workflow came to the inject a second time, as after a reset.');
-const UNWRITTEN = interrupted("The run's journal could not be written, so nothing was injected.");
+export const UNWRITTEN = interrupted("The run's journal could not be written, so nothing was injected.");
+export const NOT_ALONE = interrupted('Another run was in flight.');
 const UNARMED = interrupted('The failsafe could not be armed, so nothing was injected.');
 
-const stopOf = (run: Run): Stop | undefined => run.state.stop?.stop ?? run.outside.veto();
+export const stopOf = (run: Run): Stop | undefined => run.state.stop?.stop ?? run.outside.veto();
 
 /** The routes may have changed since the gates, so the plan that counts is made last. */
 async function planDrill(run: Run): Promise<Stop | undefined> {
@@ -36,7 +37,7 @@ async function arm(run: Run): Promise<Stop | undefined> {
   await run.renewLease();
   if (!(await run.note({ type: 'armed', host: outside.host, ...prepared }))) return UNWRITTEN;
   // Each run writes that it is armed, and then looks for another. So of two, at least one sees the other.
-  if (outside.isAnotherFaultLive()) return interrupted('Another run was in flight.');
+  if (outside.isAnotherFaultLive()) return NOT_ALONE;
   outside.markInflight();
   if (!(await armFailsafe(run, true))) return stopOf(run) ?? UNARMED;
   const objection = (await lookAtEverything(run, null)) ?? (await planDrill(run)) ?? stopOf(run);

@@ -10,6 +10,7 @@ import { zoneEvidenceSchema } from '../evidence/record-schema.js';
 import type { ZoneProgress } from '../journal/entries.js';
 import { isLeaseExpired, isUndone, type JournalState } from '../journal/state.js';
 import { conclude } from '../run/conclude.js';
+import { interrupted, NOT_ALONE, stopOf, UNWRITTEN } from '../run/inject.js';
 import type { Run } from '../run/open-run.js';
 import { safeMessage } from '../shared/errors.js';
 import type { Ask, Grant, News, Order } from './calls.js';
@@ -17,8 +18,6 @@ import type { Ask, Grant, News, Order } from './calls.js';
 /** After this, an order counts as lost and the next is sent. Its answer is still taken if it comes. */
 const REORDER_MS = 3000;
 const RETRY_MS = 500;
-
-const interrupted = (detail: string): Stop => ({ reason: 'interrupted', detail });
 
 /** The reasons to stop that nobody else would write down. */
 function objectionTo(run: Run): Stop | undefined {
@@ -42,28 +41,26 @@ export interface Granting {
 /** Whoever reaches Temporal can have any activity run, so this goes by the journal and not by the workflow's order. */
 async function grantAndGo(run: Run, { ask, recheck, terms }: Granting): Promise<Stop | undefined> {
   const { outside, target } = run;
-  const stopped = (): Stop | undefined => run.state.stop?.stop ?? outside.veto();
   const { armed, announced, approved, pinned } = run.state;
   if (armed) return interrupted('The workflow came to the grant a second time, as after a reset.');
   if (needsApproval(target) && !approved) return interrupted('The run has no approval.');
   if (!announced && pinned.game_day === undefined) return interrupted('The run was not announced.');
   // Before the check, so that no edit can come between what is checked and what is signed.
   const granted = terms();
-  const change = stopped() ?? (await recheck());
+  const change = stopOf(run) ?? (await recheck());
   if (change) return typeof change === 'string' ? interrupted(change) : change;
 
-  const unwritten = interrupted("The run's journal could not be written, so nothing was injected.");
-  if (!(await run.note({ type: 'armed', host: 'zone', folder: null, scripts: null }))) return unwritten;
-  if (outside.isAnotherFaultLive()) return interrupted('Another run was in flight.');
+  if (!(await run.note({ type: 'armed', host: 'zone', folder: null, scripts: null }))) return UNWRITTEN;
+  if (outside.isAnotherFaultLive()) return NOT_ALONE;
   outside.markInflight();
-  if (stopped()) return stopped();
+  if (stopOf(run)) return stopOf(run);
   const { offsetMs } = await ask('grant', { ...granted, run_id: run.id, at: outside.clock.wallMs() });
   await run.note({ type: 'zone_granted', offsetMs });
 
   await run.waitFor(({ zone, stop }) => stop ?? zone?.progress?.phase === 'injecting');
-  if (stopped()) return stopped();
+  if (stopOf(run)) return stopOf(run);
   await outside.auditInject();
-  return (await run.note({ type: 'zone_go' })) ? undefined : unwritten;
+  return (await run.note({ type: 'zone_go' })) ? undefined : UNWRITTEN;
 }
 
 /** Returns once the go-ahead is written, or the run is stopped. `relay` must be running meanwhile. */
