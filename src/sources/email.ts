@@ -11,8 +11,8 @@ import { failureFrom, timedOut, Unreadable, unresolved } from '../platform/http/
 import { choice, envName, integer, matching, text } from '../platform/yaml/fields.js';
 import { errorCode } from '../shared/errors.js';
 import { isFields } from '../shared/json.js';
-import { withoutAddresses, wordsField, wordsSought } from './alert-fields.js';
-import { alertsInMessage, declaredBy, type Notice, noticesIn, wordingFields } from './notices.js';
+import { withoutAddresses, wordsField } from './alert-fields.js';
+import { alertsInMessage, type Notice, noticesIn, searchFor, wordingFields } from './notices.js';
 import { isSigned } from './slack-api.js';
 import { alertKind, type FoundAlert, noticeFields } from './source-kind.js';
 
@@ -188,13 +188,7 @@ export const email = alertKind({
     const received = await receivedSince(spec, home, sinceMs);
     const [{ default: PostalMime }, { compile }] = await Promise.all([import('postal-mime'), import('html-to-text')]);
     const textOf = compile(AS_SEEN);
-    const words = wordsSought(spec.match, { target, code });
-    const search = {
-      words,
-      names: [target.id],
-      declared: declaredBy(spec),
-      ...(!spec.match && !code && { targetId: target.id }),
-    };
+    const search = searchFor(spec, { target, code });
     const alerts: FoundAlert[] = [];
     for (const { at, source } of received) {
       const message = await PostalMime.parse(source);
@@ -202,7 +196,7 @@ export const email = alertKind({
       const { subject = '', html, text: plain = '' } = message;
       const body = html?.trim() ? textOf(html) : plain;
       if (isSigned(`${subject}\n${body}`)) continue;
-      const notices = noticesOf(withoutAddresses(subject, words), withoutAddresses(body, words));
+      const notices = noticesOf(withoutAddresses(subject, search.words), withoutAddresses(body, search.words));
       alerts.push(...alertsInMessage(notices, search).map((alert) => ({ ...alert, beganAt: at })));
     }
     return { alerts };

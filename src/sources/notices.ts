@@ -6,7 +6,15 @@ import type * as z from 'zod';
 import { text } from '../platform/yaml/fields.js';
 import type { AlertState } from '../shared/readings.js';
 import { mentions } from '../shared/text.js';
-import { alertName, alertNamesIn, knownState, leastOf, tellsOfRuleError } from './alert-fields.js';
+import {
+  alertName,
+  alertNamesIn,
+  knownState,
+  leastOf,
+  type Sought,
+  tellsOfRuleError,
+  wordsSought,
+} from './alert-fields.js';
 import type { FoundAlert } from './source-kind.js';
 
 // Three things can give a text a state: a monitor's mark, the user's own patterns, and its being no more than a plain
@@ -166,6 +174,16 @@ export interface Search {
   targetId?: string;
   /** What the user's patterns make of a text. */
   declared: (said: string) => AlertState | undefined;
+}
+
+/** What a source of messages, such as a channel or a mailbox, looks for in each. */
+export function searchFor(spec: Wording & { match?: string[] | undefined }, { target, code }: Sought): Search {
+  return {
+    words: wordsSought(spec.match, { target, code }),
+    names: [target.id],
+    declared: declaredBy(spec),
+    ...(!spec.match && !code && { targetId: target.id }),
+  };
 }
 
 /** A stretch of a notice that has one state. */

@@ -6,8 +6,8 @@ import { allPages, openApi, partialResult } from '../platform/http/api.js';
 import { checkEndpoint, endpointFields } from '../platform/http/endpoint.js';
 import { Unreadable } from '../platform/http/failure.js';
 import { matching } from '../platform/yaml/fields.js';
-import { textsIn, timeFrom, withoutAddresses, wordsField, wordsSought } from './alert-fields.js';
-import { alertsInMessage, declaredBy, type Notice, noticesIn, type Search, wordingFields } from './notices.js';
+import { textsIn, timeFrom, withoutAddresses, wordsField } from './alert-fields.js';
+import { alertsInMessage, type Notice, noticesIn, type Search, searchFor, wordingFields } from './notices.js';
 import { isSigned, OWN_EVENT_TYPE, slackRefusal, slackService } from './slack-api.js';
 import { alertKind, noticeFields, type FoundAlert } from './source-kind.js';
 
@@ -166,12 +166,7 @@ export const slackHistory = alertKind({
 
   async read(spec, { target, home, code }, sinceMs) {
     const api = await openApi(spec, home, slackService());
-    const search = {
-      words: wordsSought(spec.match, { target, code }),
-      names: [target.id],
-      declared: declaredBy(spec),
-      ...(!spec.match && !code && { targetId: target.id }),
-    };
+    const search = searchFor(spec, { target, code });
     const asked = { channel: spec.channel, oldest: (sinceMs / 1000).toFixed(6), inclusive: 'true', limit: '200' };
     const alerts = await allPages('', async (cursor) => {
       const form = { ...asked, include_all_metadata: 'true', ...(cursor && { cursor }) };
