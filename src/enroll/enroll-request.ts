@@ -5,6 +5,7 @@ import { parseDocument } from 'yaml';
 import { faultSchema } from '../faults/fault-kinds.js';
 import { keyOf } from '../platform/yaml/problem.js';
 import { check } from '../platform/yaml/schema-check.js';
+import type { Line } from '../registry/append-entry.js';
 import { ACTION_KEYS, OWN_KEYS, targetId } from '../registry/target-schema.js';
 import type { Labels } from '../rules/engines/engine.js';
 import { misuse } from '../shared/errors.js';
@@ -108,3 +109,11 @@ export function idFrom(typed: string): string {
   if (checked.ok) return checked.value;
   throw misuse(`That id cannot be used. ${checked.flaws[0]?.fix}`);
 }
+
+/** How every new entry begins: switched off, whatever enrolling was told. */
+export const firstLines = (id: string, owner: string | undefined): Line[] => [
+  { key: 'id', value: id },
+  { key: 'enabled', value: false, comment: 'Nothing runs until people set both of these to true.' },
+  { key: 'owner_signoff', value: false },
+  ...(owner ? [{ key: 'owner', value: owner }] : []),
+];

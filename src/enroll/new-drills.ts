@@ -16,7 +16,7 @@ import { groupBy } from '../shared/group.js';
 import type { Fields } from '../shared/json.js';
 import { plural, someOf } from '../shared/text.js';
 import type { Configuration, Fork } from '../sources/alertmanager/configuration.js';
-import { merged } from './enroll-request.js';
+import { firstLines, merged } from './enroll-request.js';
 import type { RegistryFile } from './registry-file.js';
 
 /** For a person to wake, read and answer. */
@@ -138,10 +138,7 @@ function entryFor(drill: NewDrill, alertmanager: EndpointSettings, request: Dril
       comment: 'Remove this line to keep it to business hours.',
     });
   const lines: Line[] = [
-    { key: 'id', value: id },
-    { key: 'enabled', value: false, comment: 'Nothing runs until people set both of these to true.' },
-    { key: 'owner_signoff', value: false },
-    ...(owner ? [{ key: 'owner', value: owner }] : []),
+    ...firstLines(id, owner),
     ...assumed.filter(({ key }) => !(key in defaults) && !(key === 'owner' && owner)),
     { key: 'system', value: 'paging' },
     { key: 'tags', value: ['drills'] },

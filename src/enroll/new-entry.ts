@@ -13,7 +13,7 @@ import { misuse } from '../shared/errors.js';
 import type { Fields } from '../shared/json.js';
 import type { Target } from '../shared/target.js';
 import { oneLine } from '../shared/text.js';
-import { merged } from './enroll-request.js';
+import { firstLines, merged } from './enroll-request.js';
 import type { Server } from './monitoring.js';
 import { type ChosenAlert, mayBeShown } from './pick-alert.js';
 
@@ -163,10 +163,7 @@ export function composeEntry(enrolment: Enrolment): DraftEntry {
   const denial = (keys.must_deny ?? defaults.must_deny) ? ' No request that must be denied gets through.' : '';
   const { name } = alert.rule;
   const lines: Line[] = [
-    { key: 'id', value: id },
-    { key: 'enabled', value: false, comment: 'Nothing runs until people set both of these to true.' },
-    { key: 'owner_signoff', value: false },
-    ...(owner ? [{ key: 'owner', value: owner }] : []),
+    ...firstLines(id, owner),
     {
       key: 'hypothesis',
       value: `Under the fault, Prometheus sees it and ${name} fires${claimsFailover ? ', while users notice nothing' : ''}.${denial}`,
