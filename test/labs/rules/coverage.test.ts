@@ -20,40 +20,11 @@ describe.skipIf(!has('prometheus') || !has('prometheus-alertmanager'))('real run
   let lab: AlertingLab;
   let smith: Installation;
 
-  function target(node: string, alertname: string, more: object = {}) {
-    const action = (name: string) => ({
-      name,
-      run: [process.execPath, '-e', `fetch("${lab.world.url}/${name}/${node}")`],
-    });
-    return {
-      id: `node-${node}`,
-      system: 'proxy',
-      env: 'staging',
-      enabled: true,
-      owner: 'edge',
-      owner_signoff: true,
-      hypothesis: 'The on-call engineer is told.',
-      blast_radius: 'trivial',
-      business_hours_only: false,
-      inject: action('break'),
-      restore: action('mend'),
-      ...lab.sourcesFor(node, { alertname, node }),
-      expects_failover: false,
-      baseline_samples: 1,
-      poll_interval_seconds: 0.5,
-      service_poll_interval_seconds: 2,
-      detect_sla_seconds: 30,
-      alert_sla_seconds: 30,
-      late_grace_seconds: 1,
-      max_duration_seconds: 60,
-      ...more,
-    };
-  }
   const enroll = (nodeB: object) =>
     smith.enroll(
-      target('b', 'NodeDown', nodeB),
-      target('c', 'Lingering', { resolve_sla_seconds: 2 }),
-      target('d', 'Unclaimed'),
+      lab.targetFor('b', 'NodeDown', nodeB),
+      lab.targetFor('c', 'Lingering', { resolve_sla_seconds: 2 }),
+      lab.targetFor('d', 'Unclaimed'),
     );
   const standingOf = async (name: string, severity: string | null = null) =>
     (await smith.cli('coverage', '--json')).json.rules.find((rule) => rule.name === name && rule.severity === severity)
